@@ -34,6 +34,10 @@ class Report:
     notes: list[str] = field(default_factory=list)
 
     def text(self) -> str:
+        """Return the lines as one text."""
+        return "\n".join(self.lines())
+
+    def lines(self) -> list[str]:
         """Write each failure on a line that starts with its call, and then what was tried."""
         lines = []
         for failure in self.failures:
@@ -47,7 +51,7 @@ class Report:
             f"{families}."
         )
         outcome = lines or [f"{self.name} passed."]
-        return "\n".join([*outcome, "", textwrap.fill(tried, _WIDTH), *self.notes])
+        return [*outcome, "", *textwrap.wrap(tried, _WIDTH), *self.notes]
 
     def to_dict(self) -> dict[str, Any]:
         failures = [

@@ -24,7 +24,8 @@ from packbench.benchmarks.experiment.rows import Row
 from packbench.benchmarks.experiment.saved import SavedRun
 from packbench.benchmarks.report.outliers import Scale, short_name
 from packbench.formats.picture import STYLE, Picture
-from packbench.formats.table import printable, show_seconds
+from packbench.formats.table import show_seconds
+from packbench.formats.terminal import printable
 from packbench.formats.wording import Wording
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.

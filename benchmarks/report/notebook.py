@@ -8,7 +8,8 @@ from packbench.benchmarks.analysis.summary import Summary
 from packbench.benchmarks.experiment.rows import Row
 from packbench.benchmarks.planning import tables as plans
 from packbench.benchmarks.simulation import tables as replays
-from packbench.formats.table import Table, printable, render, render_html
+from packbench.formats.table import Table, render, render_html
+from packbench.formats.terminal import printable
 
 
 def as_html(rows: Sequence[Row]) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import median_low
 
-from packbench.formats.table import printable, shortened
+from packbench.formats.table import shortened
+from packbench.formats.terminal import printable
 
 # A strategy is off the scale if it is this many times as far above 1 as the median strategy,
 _FACTOR = 5

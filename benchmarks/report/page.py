@@ -22,7 +22,8 @@ from packbench.benchmarks.simulation import tables as replays
 from packbench.benchmarks.simulation.result import Simulation
 from packbench.core.errors import InputError
 from packbench.formats.picture import Picture
-from packbench.formats.table import Best, Format, Table, printable, render
+from packbench.formats.table import Best, Format, Table, render
+from packbench.formats.terminal import printable
 
 _LISTED_ROWS = 5000
 _GENERATOR_TAG = b'<meta name="generator" content="packbench">'

@@ -10,7 +10,8 @@ from packbench.benchmarks.report.fleets import drawn_fleets, node_list
 from packbench.cluster.plan.placement import TODAY
 from packbench.core.errors import counted
 from packbench.formats.picture import STYLE, Picture
-from packbench.formats.table import Table, printable
+from packbench.formats.table import Table
+from packbench.formats.terminal import printable
 
 # Larger fleets are drawn as small tiles, whose names show on pointing at them.
 _MOST_NAMED_NODES = 24

@@ -1,6 +1,5 @@
 """`packbench check`"""
 
-import json
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
@@ -9,9 +8,8 @@ from typing import Annotated
 import typer
 
 from packbench.cli import options
-from packbench.cli.console import NO, as_flags, progress
+from packbench.cli.console import NO, as_flags, progress, write_json, write_line
 from packbench.cli.options import option
-from packbench.formats.table import printable
 
 EXAMPLE = """\
 In the checkout, check that a function packs as first-fit decreasing does:
@@ -96,8 +94,9 @@ def check(
         report = Survey(subject, limits, scope).run(update)
     report.notes = [as_flags(note) for note in report.notes]
     if style is Style.JSON:
-        print(json.dumps(report.to_dict()))
+        write_json(report.to_dict())
     else:
-        print("\n".join(map(printable, report.text().split("\n"))))
+        for line in report.lines():
+            write_line(line)
     if report.failures:
         raise typer.Exit(NO)

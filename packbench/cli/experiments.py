@@ -7,7 +7,7 @@ from packbench.benchmarks.experiment.runner import Caller
 from packbench.benchmarks.experiment.store import new_folder
 from packbench.benchmarks.planning.result import Plan
 from packbench.benchmarks.simulation.result import Simulation
-from packbench.cli.console import command_line, progress, remark, show
+from packbench.cli.console import command_line, progress, remark, show, write_line
 from packbench.formats.table import Format, write_records
 
 
@@ -31,7 +31,7 @@ def show_results(results: Plan | Simulation, style: Format) -> None:
     else:
         for table in results.tables().values():
             show(table, style)
-            print()
+            write_line()
     for line in results.remarks:
         remark(line, style)
     sys.stdout.flush()

@@ -8,11 +8,11 @@ import typer
 from packbench.api import arguments
 from packbench.api.explain import explain_decision
 from packbench.cli import options
-from packbench.cli.console import NO, show, write_record
+from packbench.cli.console import NO, show, write_line, write_record
 from packbench.cli.options import option
 from packbench.cluster.kube.explain import Decision
 from packbench.cluster.kube.profile import BUILT_IN
-from packbench.formats.table import Format, Table, printable
+from packbench.formats.table import Format, Table
 
 EXAMPLE = """\
 In the checkout, see where the scheduler would put the pod web-1 now:
@@ -80,16 +80,16 @@ def _show(decision: Decision, style: Format) -> None:
     if rejected := decision["rejected"]:
         rows = [[node, one["plugin"], _reasons(decision, node)] for node, one in rejected.items()]
         show(Table.of(["rejected", "plug-in", "reason"], [], rows), style)
-        print()
+        write_line()
     if scores := decision["scores"]:
         ranked = sorted(scores, key=lambda node: -decision["totals"][node])
         titles = [*(_SHORT_TITLES.get(plugin, plugin) for plugin in scores[ranked[0]]), "total"]
         scored = [[node, *scores[node].values(), decision["totals"][node]] for node in ranked]
         show(Table.of(["node"], titles, scored), style)
-        print()
+        write_line()
     ties = [node for node in decision["best"] if node != decision["chosen"]]
     tied = f", drawn from a tie with {', '.join(ties)}" if ties else ""
-    print(printable(decision["message"] or f"Chosen: {decision['chosen']}{tied}."))
+    write_line(decision["message"] or f"Chosen: {decision['chosen']}{tied}.")
     if decision["nominated"]:
         victims = ", ".join(decision["victims"])
-        print(printable(f"Preemption: on {decision['nominated']}, evict {victims}."))
+        write_line(f"Preemption: on {decision['nominated']}, evict {victims}.")

@@ -60,7 +60,7 @@ def generate(
     first = next(documents)
     with _output(out) as stream:
         if count == 1:
-            print(json.dumps(first), file=stream)
+            stream.write(json.dumps(first) + "\n")
         else:
             write_records(itertools.chain([first], documents), Format.JSON, stream)
 

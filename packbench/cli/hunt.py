@@ -8,11 +8,11 @@ from packbench.api import hunt as api
 from packbench.benchmarks.experiment.store import new_folder
 from packbench.benchmarks.hunt.result import HuntResult, save_instance
 from packbench.cli import options
-from packbench.cli.console import progress, say, show, write_record
+from packbench.cli.console import progress, say, show, write_line, write_record
 from packbench.cli.options import flag, option
 from packbench.core.errors import InputError, counted, some_of
 from packbench.formats.packing_table import node_table
-from packbench.formats.table import Format, printable
+from packbench.formats.table import Format
 
 EXAMPLE = """\
 Find pods that fit 2 nodes, and for which first-fit decreasing needs 3:
@@ -135,27 +135,28 @@ def _target(strategy: str | None, against: str | None, loaded: list[str]) -> str
 def _show_packings(found: HuntResult, style: Format) -> None:
     packings = [(one.strategy, one) for one in (found.result, found.against) if one]
     for label, result in [*packings, ("optimum", found.optimum)]:
-        print(printable(f"{label}: {counted(result.nodes or 0, 'node')}"), end="\n\n")
+        write_line(f"{label}: {counted(result.nodes or 0, 'node')}")
+        write_line()
         show(node_table(found.instance, result, style, found.instance.pods), style)
-        print()
+        write_line()
 
 
 def _show_summary(found: HuntResult) -> None:
     instance = found.instance
     proved = "proved" if found.optimum.status == "optimal" else "not proved"
-    print(f"Capacity {instance.show(instance.capacities[0])}, pods in arrival order:")
-    print(" ".join(instance.show(size) for size in instance.sizes))
+    write_line(f"Capacity {instance.show(instance.capacities[0])}, pods in arrival order:")
+    write_line(" ".join(instance.show(size) for size in instance.sizes))
     if instance.max_pods:
-        print(f"At most {counted(instance.max_pods, 'pod')} on a node.")
+        write_line(f"At most {counted(instance.max_pods, 'pod')} on a node.")
     if instance.conflicts:
-        print("Pods that may not share a node, counted from 0:")
-        print(" ".join(f"{first}-{second}" for first, second in instance.conflicts))
-    print(
+        write_line("Pods that may not share a node, counted from 0:")
+        write_line(" ".join(f"{first}-{second}" for first, second in instance.conflicts))
+    write_line(
         f"{counted(found.result.nodes or 0, 'node')} against {found.baseline.nodes}: "
         f"a ratio of {found.ratio:.3f}. "
         f"The optimum is {proved}. {found.trials:,} instances were tried."
     )
     if found.ratio <= 1:
-        print("No instance was found on which it loses.")
+        write_line("No instance was found on which it loses.")
     elif found.tight:
-        print("This meets the strategy's guarantee, so nothing worse exists at this optimum.")
+        write_line("This meets the strategy's guarantee, so nothing worse exists at this optimum.")

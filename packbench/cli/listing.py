@@ -13,7 +13,7 @@ from packbench.benchmarks.instances.scenarios import shipped
 from packbench.benchmarks.instances.suite import SHIPPED
 from packbench.benchmarks.instances.workloads import WORKLOADS
 from packbench.cli import options
-from packbench.cli.console import show
+from packbench.cli.console import show, write_line
 from packbench.core.registry import Choice, Strategy, strategies
 from packbench.core.spec import defaults_of, spell_spec
 from packbench.formats.table import Format, Table, write_records
@@ -84,7 +84,7 @@ def show_list(
     columns = _DETAILS.get(kind, ["summary"])
     for position, one in enumerate(kinds):
         if position:
-            print()
+            write_line()
         rows = [[_cell(entry, name) for name in ["name", *columns]] for entry in _entries(one)]
         show(Table.of([one.singular, *columns], [], rows), style)
 

@@ -26,11 +26,10 @@ from packbench.cli import (
     tune,
     verify,
 )
-from packbench.cli.console import BAD_INPUT, NO, say
+from packbench.cli.console import BAD_INPUT, NO, prepare_streams, say, write_line
 from packbench.cli.verbose import stop_logging, with_verbose
 from packbench.core.errors import InputError, InputWarning, StrategyError
 from packbench.formats.pickles import code_in
-from packbench.formats.table import printable
 
 EXAMPLE = """\
 Compare heuristics with the optimum, and then read about that command:
@@ -77,7 +76,7 @@ for name, (command, example) in COMMANDS.items():
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print("packbench", packbench.__version__)
+        write_line(f"packbench {packbench.__version__}")
         raise typer.Exit
 
 
@@ -109,14 +108,12 @@ def _show_input_error(error: InputError) -> None:
     code = code_in(error)
     say("Error: " + str(error).removesuffix("".join(f"\n{line}" for line in code)))
     for line in code:
-        print(printable(line), file=sys.stderr)
+        write_line(line, sys.stderr)
 
 
 def main() -> None:
     """Run the command in `sys.argv`, and exit with its code."""
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")
+    prepare_streams()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", InputWarning)

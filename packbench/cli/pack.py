@@ -1,6 +1,5 @@
 """`packbench pack`"""
 
-import json
 import re
 import sys
 from pathlib import Path
@@ -12,7 +11,7 @@ from packbench.api import arguments
 from packbench.api.isolated import solve_isolated
 from packbench.benchmarks.instances.cases import Reading
 from packbench.cli import options
-from packbench.cli.console import INTERRUPTED, NO, progress, say, show
+from packbench.cli.console import INTERRUPTED, NO, progress, say, show, write_json, write_line
 from packbench.cli.options import flag, option
 from packbench.cli.table_options import ItemsAndBins, wording_for
 from packbench.core.errors import InputError, quoted, some_of
@@ -30,7 +29,7 @@ from packbench.formats.packing_table import (
     pod_records,
     resource_table,
 )
-from packbench.formats.table import Format, printable, write_records
+from packbench.formats.table import Format, write_records
 from packbench.formats.text import Source
 from packbench.formats.wording import Wording
 from packbench.runtime.context import Context
@@ -170,7 +169,7 @@ def _print(
     instance: Instance, result: Result, style: Format, show_all: bool, wording: Wording
 ) -> None:
     if style is Format.JSON:
-        print(json.dumps(result.to_dict()))
+        write_json(result.to_dict())
     if result.nodes is None:
         say(f"{result.status.capitalize()}: {result.message}")
     elif style is Format.CSV and instance.pods > MAX_PODS:
@@ -197,9 +196,11 @@ def _print_tables(
             f"{result.nodes:,} {wording('nodes')}. --all shows the rest."
         )
     if len(instance.resources) > 1:
-        print()
+        write_line()
         show(resource_table(instance, result), style, wording)
     if style is Format.TABLE:
         if missing := left_out(instance, result):
-            print(f"\nLeft out: {printable(', '.join(missing))}")
-        print(f"\n{printable(headline(instance, result, wording))}")
+            write_line()
+            write_line(f"Left out: {', '.join(missing)}")
+        write_line()
+        write_line(headline(instance, result, wording))

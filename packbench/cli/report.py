@@ -1,6 +1,5 @@
 """`packbench report`"""
 
-import json
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -19,12 +18,12 @@ from packbench.benchmarks.report.findings import Findings
 from packbench.benchmarks.report.loading import Results, changes_between, load_pair, load_results
 from packbench.benchmarks.simulation.result import Simulation
 from packbench.cli import options
-from packbench.cli.console import progress, say, show
+from packbench.cli.console import progress, say, show, write_json, write_line
 from packbench.cli.experiments import show_excess, show_results
 from packbench.cli.options import option
 from packbench.cli.table_options import ItemsAndBins, Metric, wording_for
 from packbench.core.errors import InputError, counted
-from packbench.formats.table import Format, printable, write_records
+from packbench.formats.table import Format, write_records
 
 EXAMPLE = """\
 Save a run, rank its strategies and write a page with plots:
@@ -121,7 +120,8 @@ def _write(
 
 def _show_findings(found: Findings, style: Format) -> None:
     if style is Format.TABLE:
-        print(printable(found.verdict), end="\n\n")
+        write_line(found.verdict)
+        write_line()
     if found.by_excess:
         show_excess(found.excess, style)
         notes = [*found.excess.notes(), *tables.caveats(found.saved, found.wording)]
@@ -136,13 +136,13 @@ def _show_findings(found: Findings, style: Format) -> None:
 def _show_ranking(found: Findings, style: Format) -> None:
     ranking = list(map(asdict, found.ranked))
     if style is Format.JSON:
-        print(json.dumps({"ranking": ranking, "pairs": list(map(asdict, found.pairs))}))
+        write_json({"ranking": ranking, "pairs": list(map(asdict, found.pairs))})
     elif style is Format.CSV:
         write_records(ranking, style, sys.stdout)
     else:
         show(tables.ranking_table(found.ranked), style)
         if found.pairs:
-            print()
+            write_line()
             show(tables.pair_table(found.pairs), style)
 
 
@@ -157,12 +157,12 @@ def _show_changes(found: list[Change], style: Format) -> None:
         for change in found
         if change.change == direction
     ]
-    print()
+    write_line()
     if moved:
         show(tables.change_list(moved[:_LISTED_CHANGES]), style)
     elif any(change.change == "same" for change in found):
-        print("Nothing got better or worse.")
+        write_line("Nothing got better or worse.")
     else:
-        print("The two folders have no strategy and instance in common.")
+        write_line("The two folders have no strategy and instance in common.")
     if len(moved) > _LISTED_CHANGES:
         say(f"... and {len(moved) - _LISTED_CHANGES:,} more. --format csv lists them all.")

@@ -21,7 +21,7 @@ from packbench.benchmarks.experiment.runner import Runner
 from packbench.benchmarks.experiment.validation import Problems
 from packbench.benchmarks.instances.suite import MOST_REPEATS
 from packbench.cli import options
-from packbench.cli.console import INTERRUPTED, NO, say, show
+from packbench.cli.console import INTERRUPTED, NO, say, show, write_line
 from packbench.cli.experiments import caller, show_excess
 from packbench.cli.options import flag, option
 from packbench.cli.table_options import ItemsAndBins, Metric, wording_for
@@ -187,7 +187,7 @@ class _Printer:
             deque(rows, maxlen=0)
             show(self._summary.table(), style, self._wording)
             if (by_resource := self._summary.resource_table()).rows:
-                print()
+                write_line()
                 show(by_resource, style)
 
     def _counted_rows(self, outcomes: Iterator[InstanceOutcome]) -> Iterator[Row]:

@@ -1,6 +1,5 @@
 """`packbench tune`"""
 
-import json
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -15,7 +14,7 @@ from packbench.benchmarks.instances.suite import find_suites
 from packbench.benchmarks.tune import tables
 from packbench.benchmarks.tune.methods import Settings, Tuned, tune_cluster, tune_suites
 from packbench.cli import options
-from packbench.cli.console import progress, remark, say, show
+from packbench.cli.console import progress, remark, say, show, write_json, write_line
 from packbench.cli.options import flag, option
 from packbench.cluster.reading import holds_objects, read_cluster
 from packbench.formats.new_file import create, refuse_existing
@@ -118,16 +117,16 @@ def tune(
 
 def _print(tuned: Tuned, style: Format) -> None:
     if style is Format.JSON:
-        print(json.dumps(tables.record(tuned)))
+        write_json(tables.record(tuned))
     elif style is Format.CSV:
         write_records(map(asdict, tuned.comparisons), style, sys.stdout)
     else:
         show(tables.search_table(tuned), style)
-        print()
+        write_line()
         remark(tables.search_summary(tuned), style)
-        print()
+        write_line()
         show(tables.comparison_table(tuned.comparisons), style)
-        print()
+        write_line()
     for line in tables.verdicts(tuned.comparisons):
         remark(line, style)
     sys.stdout.flush()

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from packbench.formats.table import printable
+from packbench.cli.console import write_line
 
 _Verbose = Annotated[
     bool,
@@ -25,7 +25,7 @@ class _StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # The stream is looked up each time, since a progress bar replaces it.
         for line in self.format(record).splitlines():
-            print(printable(line), file=sys.stderr)
+            write_line(line, sys.stderr)
 
 
 _handler = _StderrHandler()

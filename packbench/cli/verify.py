@@ -12,12 +12,12 @@ from packbench.benchmarks.experiment.audit import Audit, Tally
 from packbench.benchmarks.experiment.folder_audit import FolderAudit
 from packbench.benchmarks.instances.cases import Reading
 from packbench.cli import options
-from packbench.cli.console import NO, as_flags, progress, show, write_record
+from packbench.cli.console import NO, as_flags, progress, show, write_line, write_record
 from packbench.cli.options import option
 from packbench.cli.pack import one_instance
 from packbench.core.errors import InputError
 from packbench.formats.solution import read_solution
-from packbench.formats.table import Column, Format, Table, printable, write_records
+from packbench.formats.table import Column, Format, Table, write_records
 from packbench.solvers.proofs.verifier import Verdict
 
 EXAMPLE = """\
@@ -94,7 +94,7 @@ def _verify_folder(folder: FolderAudit, jobs: str, style: Format) -> None:
     if is_for_program:
         write_records(records, style, sys.stdout)
     for line in tally.lines():
-        print(printable(as_flags(line)), file=sys.stderr if is_for_program else sys.stdout)
+        write_line(as_flags(line), sys.stderr if is_for_program else sys.stdout)
     if tally.failed:
         raise typer.Exit(NO)
 
@@ -116,8 +116,8 @@ def _show_verdict(verdict: Verdict, style: Format) -> None:
     else:
         if verdict.valid:
             show(_figures(verdict), style)
-            print()
-        print(printable(verdict.message))
+            write_line()
+        write_line(verdict.message)
     if not verdict.valid:
         raise typer.Exit(NO)
 

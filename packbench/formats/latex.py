@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-_SPELLINGS = {char: f"\\{char}" for char in "&%$#_{}"} | {
+SPELLINGS = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -44,8 +44,8 @@ def escape(text: str) -> str:
 
 
 def _character(char: str) -> str:
-    if char in _SPELLINGS:
-        return _SPELLINGS[char]
+    if char in SPELLINGS:
+        return SPELLINGS[char]
     is_accented = char <= _LAST_LATIN and unicodedata.normalize("NFD", char)[-1] in _ACCENTS
     if char.isascii() or is_accented or char in _LETTERS:
         return char

@@ -17,7 +17,8 @@ from packbench.core.packing import CheckedPacking
 from packbench.core.patterns import Patterns, spans_from
 from packbench.core.result import Result
 from packbench.formats.picture import STYLE, Picture
-from packbench.formats.table import printable, shortened
+from packbench.formats.table import shortened
+from packbench.formats.terminal import printable
 from packbench.formats.wording import Wording
 
 _LABELLED_NODES = 26

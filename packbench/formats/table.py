@@ -2,16 +2,17 @@
 
 import csv
 import html
+import io
 import json
 import re
-import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import compress
 from typing import Any, TextIO
 
 from packbench.formats import latex
+from packbench.formats.terminal import encodable, printable
 from packbench.formats.wording import Wording
 
 
@@ -73,37 +74,38 @@ def mark_best(rows: Sequence[list[object]], column: int, values: Sequence[float 
 _MIN_TEXT_WIDTH = 12
 
 
-def printable(text: str) -> str:
-    """Escape the control characters in a text, which could steer a terminal."""
-    if text.isprintable():
-        return text
-    hidden = ("Cc", "Cf", "Cs", "Zl", "Zp")
-    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in text)
-
-
-def render(table: Table, style: Format = Format.TABLE, width: int | None = None) -> str:
-    """Return a table as text. In a terminal `width` wide, long text cells are cut to fit."""
-    rows = _texts(table)
+def render(
+    table: Table,
+    style: Format = Format.TABLE,
+    width: int | None = None,
+    encoding: str | None = None,
+) -> str:
+    """Return a table as text that `encoding` has. Long text cells are cut to fit `width`."""
+    # Cells are respelled before they are measured, so that the columns stay aligned.
+    table = _as_text(table, encoding, latex.SPELLINGS if style is Format.LATEX else ())
     if style is Format.LATEX:
-        return _latex(replace(table, rows=rows))
+        return _latex(table)
     if style is Format.MARKDOWN:
-        return _tabulated(table.columns, rows, "pipe", _markdown)
-    if width is not None:
-        rows = _narrowed(table.columns, rows, width)
+        return _tabulated(table.columns, table.rows, "pipe", _markdown)
+    rows = table.rows if width is None else _narrowed(table, width, encodable("…", encoding))
     return _tabulated(table.columns, rows, "simple", str)
 
 
 def render_html(table: Table) -> str:
     """Return a table as an HTML element, for a notebook."""
-    return _tabulated(table.columns, _texts(table), "unsafehtml", _html)
+    table = _as_text(table)
+    return _tabulated(table.columns, table.rows, "unsafehtml", _html)
 
 
-def _texts(table: Table) -> list[list[str]]:
+def _as_text(table: Table, encoding: str | None = None, kept: Container[str] = ()) -> Table:
+    """Return a table whose titles and cells are text that is safe to show."""
+
     def text(cell: object) -> str:
-        shown = "" if cell is None else printable(str(cell))
+        shown = "" if cell is None else encodable(printable(str(cell)), encoding, kept)
         return Best(shown) if isinstance(cell, Best) else shown
 
-    return [[text(cell) for cell in row] for row in table.rows]
+    columns = [replace(column, title=text(column.title)) for column in table.columns]
+    return replace(table, columns=columns, rows=[list(map(text, row)) for row in table.rows])
 
 
 def _tabulated(
@@ -120,7 +122,7 @@ def _tabulated(
     try:
         text = tabulate.tabulate(
             [[escape(cell) for cell in row] for row in rows],
-            [escape(printable(column.title)) for column in columns],
+            [escape(column.title) for column in columns],
             tablefmt=layout,
             colalign=alignments if rows else None,
             disable_numparse=True,
@@ -164,8 +166,9 @@ def _latex(table: Table) -> str:
     return "\n".join([*ruled, r"\bottomrule", end])
 
 
-def _narrowed(columns: Sequence[Column], rows: list[list[str]], width: int) -> list[list[str]]:
+def _narrowed(table: Table, width: int, ellipsis: str) -> list[list[str]]:
     """Shorten the widest columns of text until the table fits `width`."""
+    columns, rows = table.columns, [list(map(str, row)) for row in table.rows]
     least = [len(column.title) for column in columns]
     widths = [max([least[n], *(len(row[n]) for row in rows)]) for n in range(len(columns))]
     texts = [n for n, column in enumerate(columns) if not column.numeric]
@@ -176,20 +179,22 @@ def _narrowed(columns: Sequence[Column], rows: list[list[str]], width: int) -> l
         else:
             widths[widest] -= 1
     return [
-        [shortened(cell, limit) for cell, limit in zip(row, widths, strict=True)] for row in rows
+        [shortened(cell, limit, ellipsis) for cell, limit in zip(row, widths, strict=True)]
+        for row in rows
     ]
 
 
-def shortened(cell: str, limit: int) -> str:
+def shortened(cell: str, limit: int, ellipsis: str = "…") -> str:
     """Shorten a cell to `limit` characters."""
     # The middle goes, since names of instances and strategies differ at their ends.
     if len(cell) <= limit:
         return cell
-    return cell[: (limit - 1) // 2] + "…" + cell[-(limit // 2) :]
+    kept = limit - len(ellipsis)
+    return cell[: kept // 2] + ellipsis + cell[kept // 2 - kept :]
 
 
 def write_records(records: Iterable[Mapping[str, Any]], style: Format, stream: TextIO) -> None:
-    """Write records as a JSON list or as CSV, one at a time."""
+    """Write records as a JSON list or as CSV, one at a time. Only a terminal's CSV is escaped."""
     if style is Format.JSON:
         separator = "[\n"
         for record in records:
@@ -197,11 +202,27 @@ def write_records(records: Iterable[Mapping[str, Any]], style: Format, stream: T
             separator = ",\n"
         stream.write("[]\n" if separator == "[\n" else "\n]\n")
         return
-    writer = csv.writer(stream, lineterminator="\n")
+    writer = csv.writer(_CsvLines(stream))
     for number, record in enumerate(records):
         if not number:
             writer.writerow(map(_csv, record))
         writer.writerow(map(_csv, record.values()))
+
+
+class _CsvLines:
+    """Takes the lines of a CSV writer to a stream: escaped for a terminal, or else as UTF-8."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream, self._is_terminal = stream, stream.isatty()
+        if not self._is_terminal and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+    def write(self, line: str) -> None:
+        # The writer keeps its own line ending, or it would not quote a cell with a carriage return.
+        line = line.removesuffix("\r\n")
+        if self._is_terminal:
+            line = encodable(printable(line), self._stream.encoding)
+        self._stream.write(line + "\n")
 
 
 def _csv(value: object) -> object:
@@ -212,8 +233,8 @@ def _csv(value: object) -> object:
         return value
     # A spreadsheet would run a cell that starts like a formula.
     if value.lstrip().startswith(("=", "+", "-", "@")):
-        return "'" + printable(value)
-    return printable(value)
+        return "'" + value
+    return value
 
 
 def show_seconds(seconds: float) -> str:

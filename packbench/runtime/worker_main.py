@@ -67,9 +67,9 @@ def serve() -> None:
 
 def _as_note(message: Warning | str, *_: object, **__: object) -> str:
     """Write a warning as the command line does."""
-    from packbench.formats.table import printable
+    from packbench.formats.terminal import encodable, printable
 
-    return f"Note: {printable(str(message))}\n"
+    return f"Note: {encodable(printable(str(message)), sys.stderr.encoding)}\n"
 
 
 def _call(task: Call) -> Done:
