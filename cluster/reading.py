@@ -10,7 +10,7 @@ from packbench.cluster.documents import ORIGIN, Document, load_documents, withou
 from packbench.cluster.ecs.tasks import add_tasks, ecs_documents
 from packbench.cluster.kube.model import Cluster
 from packbench.core.errors import InputError, InputWarning, counted, some_of
-from packbench.formats.text import Source, as_source, load, load_bytes
+from packbench.formats.text import Source, as_source, load, load_bytes, suffix_of
 
 SUFFIXES = (".yaml", ".yml", ".json")
 CONFIGURATIONS = ("DeschedulerPolicy", "KubeSchedulerConfiguration", "NodePool")
@@ -25,10 +25,10 @@ def holds_objects(name: str) -> bool:
     """Whether a path looks like manifests or a dump, and not like a table or an instance."""
     path = Path(name)
     if path.is_dir():
-        return any(file.suffix.lower() in SUFFIXES[:2] for file in path.rglob("*"))
-    if path.suffix.lower() == ".json" and path.is_file():
+        return any(suffix_of(file) in SUFFIXES[:2] for file in path.rglob("*"))
+    if suffix_of(path) == ".json" and path.is_file():
         return '"apiVersion"' in load(path).text[:2000]
-    return path.suffix.lower() in SUFFIXES[:2]
+    return suffix_of(path) in SUFFIXES[:2]
 
 
 def read_cluster(paths: Sequence[str], autoscaled: str | None = None) -> Cluster:
@@ -142,7 +142,7 @@ def _embedded(content: str, place: str) -> Iterator[dict[str, Any]]:
 
 
 def _files(path: str) -> list[str]:
-    files = (file for file in Path(path).rglob("*") if file.suffix.lower() in SUFFIXES)
+    files = (file for file in Path(path).rglob("*") if suffix_of(file) in SUFFIXES)
     return sorted(str(file) for file in files if file.is_file() and file.stat().st_size)
 
 

@@ -23,10 +23,11 @@ from packbench.cluster.kube.profile import BUILT_IN
 from packbench.cluster.kube.reader import build_cluster
 from packbench.cluster.kube.scheduler import Scheduler
 from packbench.cluster.kube.snapshot import Snapshot
+from packbench.cluster.plan.node_types import StockedType, read_node_types
 from packbench.cluster.plan.planner import Planner
-from packbench.cluster.plan.supply import StockedType, Supply, read_node_types
+from packbench.cluster.plan.supply import Supply
 from packbench.cluster.reading import read_cluster
-from packbench.formats.catalog import catalog_sheet
+from packbench.formats.catalog import read_catalog
 from packbench.formats.table import Table
 from scripts import control_plane
 from scripts.meters import median_seconds, peak_megabytes
@@ -145,7 +146,7 @@ def _plan(cluster: Cluster, supply: Supply, limit: float) -> str:
 
 
 def _planning(folder: Path) -> Iterator[Figure]:
-    types = read_node_types(catalog_sheet(folder / "instance_types.csv"))
+    types = read_node_types(read_catalog(folder / "instance_types.csv"))
     for path in [folder / "dumps/cluster.yaml", *sorted(folder.glob("manifests/*.yaml"))]:
         yield (
             f"`plan` on {path.name}, with 60 node types",
@@ -193,7 +194,7 @@ def _anti_affinity() -> Iterator[Figure]:
 
 
 def _zone_spread(folder: Path) -> Iterator[Figure]:
-    types = read_node_types(catalog_sheet(folder / "instance_types.csv"))
+    types = read_node_types(read_catalog(folder / "instance_types.csv"))
     few = [one for one in types if one.node.kind in _FEW_TYPES]
     path = folder.parent / "faults/cluster/150-deployments.json"
     for chosen in (types, few):
@@ -231,7 +232,7 @@ def _half_empty_dump(types: Sequence[StockedType], random: Random) -> list[Item]
 
 def _consolidation(folder: Path) -> Iterator[Figure]:
     catalog = folder / "instance_types.csv"
-    items = _half_empty_dump(read_node_types(catalog_sheet(catalog)), Random(2))
+    items = _half_empty_dump(read_node_types(read_catalog(catalog)), Random(2))
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "dump.json")
         path.write_text(json.dumps(items))

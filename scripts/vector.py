@@ -121,9 +121,8 @@ def _jobs(folder: Path) -> list[str | Table]:
         )
         for entry in _records(users / "expected.csv")
     ]
-    nodes = [
-        replace(node, count=1) for node in read_catalog(trace / "openb_node_list_all_node.csv")
-    ]
+    nodes = read_catalog(trace / "openb_node_list_all_node.csv")
+    nodes.types = [replace(node, count=1) for node in nodes.types]
     cluster = read(
         trace / "openb_pod_list_default.csv", nodes=nodes, resources=["cpu_milli", "memory_mib"]
     )

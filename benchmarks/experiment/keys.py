@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from packbench import formats
+from packbench.formats.text import file_and_sheet, suffix_of
 from packbench.runtime.serialisation import built_in_source
 
 
@@ -19,12 +20,12 @@ def record_key(*parts: object) -> str:
 def files_key(paths: Iterable[str | os.PathLike[str] | None], suffixes: Iterable[str] = ()) -> str:
     """Return a hash of what some files hold. A folder stands for its files with these suffixes."""
     wanted, hashes = set(suffixes), []
-    for path in (Path(path) for path in paths if path is not None):
+    for path, sheet in (file_and_sheet(Path(path)) for path in paths if path is not None):
         if path.is_dir():
-            files = [f for f in sorted(path.rglob("*")) if f.suffix.lower() in wanted]
+            files = [f for f in sorted(path.rglob("*")) if suffix_of(f) in wanted]
             hashes.append([_file_hash(file) for file in files if file.is_file()])
         elif path.is_file() and str(path) != "-":
-            hashes.append([_file_hash(path)])
+            hashes.append([_file_hash(path), *filter(None, [sheet])])
         else:
             # A pipe cannot be read twice, so what comes from one is never resumed.
             return uuid.uuid4().hex

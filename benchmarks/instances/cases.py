@@ -14,14 +14,15 @@ from packbench.core.instance import Instance
 from packbench.core.intake import MAX_PODS, NodeType
 from packbench.core.types import Capacity
 from packbench.formats import json_instance, pickles
+from packbench.formats.catalog import Catalog
 from packbench.formats.datasets import Dataset
 from packbench.formats.detect import read
 from packbench.formats.request import Request
-from packbench.formats.text import Source
+from packbench.formats.text import TABLE_SUFFIXES, Source, names_of, suffix_of
 
 _INSTANCE_SUFFIXES = {".txt", ".json", ".jsonl", ".bpp", ".csp", ".dat", ".vbp", ".npz"}
 # These never give a capacity.
-_TABLE_SUFFIXES = {".csv", ".tsv", ".npy"}
+_TABLE_SUFFIXES = {*TABLE_SUFFIXES, ".npy"}
 # Beyond so many, instances are read again when their turn comes, so that memory stays flat.
 _KEPT_INSTANCES = 2000
 
@@ -96,7 +97,7 @@ class Reading:
     """The arguments of `read`, to apply to every file of a run."""
 
     capacity: Capacity | None = None
-    nodes: Sequence[NodeType] | None = None
+    nodes: Sequence[NodeType] | Catalog | None = None
     input_format: str | None = None
     resources: Sequence[str] | None = None
     maximize: str | None = None
@@ -154,7 +155,9 @@ class Files:
         for position, path in enumerate(self.paths):
             instances = self._kept.get(position) or self.reading.read(path)
             shares_folder = len(instances) == 1 and len(self.paths) > 1
-            default_family = Path(path).absolute().parent.name if shares_folder else Path(path).stem
+            default_family = (
+                Path(path).absolute().parent.name if shares_folder else names_of(path)[1]
+            )
             default_family = "stdin" if path == "-" else default_family
             own = instances.families if isinstance(instances, Dataset) else [""] * len(instances)
             for family, instance in zip(own, instances, strict=True):
@@ -166,21 +169,26 @@ def files_in(folder: Path, reading: Reading) -> list[Path]:
     visible = [
         path
         for path in sorted(folder.rglob("*"))
-        if path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)
+        if path.is_file() and not any(map(_is_hidden, path.relative_to(folder).parts))
     ]
     wanted = set(_INSTANCE_SUFFIXES)
     if reading.has_nodes:
         wanted |= _TABLE_SUFFIXES
-    elif tables := [path.name for path in visible if path.suffix.lower() in _TABLE_SUFFIXES]:
+    elif tables := [path.name for path in visible if suffix_of(path) in _TABLE_SUFFIXES]:
         names = some_of(tables, 3)
         kinds = "tables and arrays" if any(name.endswith(".npy") for name in tables) else "tables"
         message = f"{folder}: {kinds} are read only with `capacity=`. Not read: {names}."
         warnings.warn(message, InputWarning, stacklevel=2)
-    paths = [path for path in visible if path.suffix.lower() in wanted]
+    paths = [path for path in visible if suffix_of(path) in wanted]
     _note_pickles(folder, visible, paths)
     if not paths:
         raise InputError(f"{folder}: no file in this folder ends in {', '.join(sorted(wanted))}.")
     return paths
+
+
+def _is_hidden(name: str) -> bool:
+    # Excel keeps a lock file beside a workbook that is open.
+    return name.startswith((".", "~$"))
 
 
 def _note_pickles(folder: Path, files: list[Path], read: list[Path]) -> None:

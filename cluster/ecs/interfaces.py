@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from packbench.cluster.kube.model import MAX_PODS, Cluster, Node
 from packbench.core.errors import some_of
-from packbench.formats.sheet import letters_of
+from packbench.formats.titles import letters_of
 
 INTERFACES = "enis"
 _SPELLINGS = ("eni", "enis", "interfaces", "networkinterfaces")
@@ -35,18 +35,23 @@ def with_interfaces(cluster: Cluster, nodes: Sequence[Node]) -> list[Node]:
     return [_for_tasks(node) for node in nodes]
 
 
-def _is_limit(column: str) -> bool:
+def is_interface_limit(column: str) -> bool:
+    """Whether a catalog's column gives the most network interfaces of a node."""
     name = letters_of(column).removeprefix("maximum").removeprefix("max")
     return name.removesuffix("limit") in _SPELLINGS
 
 
 def _limit(node: Node) -> int:
     """Return how many interfaces a node can have, or 0 if that is not given."""
-    return next((amount for name, amount in node.allocatable.items() if _is_limit(name)), 0)
+    return next(
+        (amount for name, amount in node.allocatable.items() if is_interface_limit(name)), 0
+    )
 
 
 def _for_tasks(node: Node) -> Node:
-    others = {name: amount for name, amount in node.allocatable.items() if not _is_limit(name)}
+    others = {
+        name: amount for name, amount in node.allocatable.items() if not is_interface_limit(name)
+    }
     # The instance's own primary interface counts towards the limit.
     free = _limit(node) - 1 if _limit(node) else others.get("pods", MAX_PODS)
     return replace(node, allocatable={**others, INTERFACES: free})

@@ -5,34 +5,28 @@ An offering, as in Karpenter, is one node type in one zone. A node that exists i
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from packbench.cluster.kube.filters import NODE_TESTS
 from packbench.cluster.kube.model import (
     HOSTNAME,
-    INSTANCE_TYPE,
     ZONE,
     Cluster,
     Node,
     NodeRules,
     Pod,
 )
-from packbench.cluster.kube.node_labels import LEGACY_LABELS
-from packbench.cluster.kube.quantities import MAX_AMOUNT, SCALES, Amounts
-from packbench.cluster.kube.selectors import Taint
+from packbench.cluster.kube.quantities import MAX_AMOUNT, Amounts
 from packbench.cluster.placement_state import Offering, PlacementState, Quota
-from packbench.cluster.plan.allocatable import DEFAULT_PODS
 from packbench.cluster.plan.hardware import (
-    ARCH,
-    CAPACITY_TYPE,
-    is_arm_type,
     is_control_plane,
     is_location_label,
     is_serverless,
 )
+from packbench.cluster.plan.node_types import StockedType
 from packbench.cluster.plan.pool_types import CHANGES, PoolType, PoolTypes, Terms, in_zone
 from packbench.cluster.plan.pools import (
     CONTROL_PLANE,
@@ -45,32 +39,15 @@ from packbench.cluster.plan.pools import (
 )
 from packbench.cluster.plan.prices import are_priced, with_prices
 from packbench.core.arrays import Bools
-from packbench.core.errors import InputError, quoted, some_of
-from packbench.core.intake import NodeType
-from packbench.core.numbers import exact, read_number
-from packbench.core.spec import TRUTH
-from packbench.formats.catalog import node_types
-from packbench.formats.sheet import Sheet
+from packbench.core.errors import some_of
 
 if TYPE_CHECKING:
     from packbench.cluster.disruption.node_pools import NodePool
 
 NO_NODES = 'There are no nodes. Add `nodes=CATALOG`, or `capacity="cpu=4,memory=16Gi"`.'
-_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 _HEADROOM = ("cpu", "memory")
-# What a node is taken to have unless its type says otherwise.
-_DEFAULT_AMOUNTS = {"pods": DEFAULT_PODS, "ephemeral-storage": MAX_AMOUNT}
-_ARCH_COLUMNS = ("arch", "architecture")
-_ARCH_SPELLINGS = {"x86_64": "amd64", "x86-64": "amd64", "aarch64": "arm64", "arm": "arm64"}
 # A type that offers this share of a node's CPU and memory can stand in for it.
 _AS_LARGE = 0.95
-
-
-class StockedType(NamedTuple):
-    """A node type, and how many such nodes can be had. None is no limit."""
-
-    node: Node
-    stock: int | None
 
 
 @dataclass(frozen=True)
@@ -90,92 +67,6 @@ class Supply:
     node_pools: Sequence["NodePool"] = ()
     # A plug-in may ask about any label, and not only those that the pods name.
     has_plugins: bool = False
-
-
-def scaled_amounts(written: Mapping[str, object], scales: Mapping[str, int] = SCALES) -> Amounts:
-    """Convert quantities to integers in each resource's smallest unit, rounding down."""
-    scaled = {
-        name: exact(read_number(value)) * scales.get(name, 1) for name, value in written.items()
-    }
-    return {name: min(math.floor(value), MAX_AMOUNT) for name, value in scaled.items()}
-
-
-def capacity_of(kind: NodeType) -> Mapping[str, object]:
-    """Return the capacity of a type from a catalog, which always names its resources."""
-    assert isinstance(kind.capacity, Mapping)
-    amounts = dict(kind.capacity)
-    if "max_pods" in amounts:
-        # Kubernetes counts pods as a resource.
-        amounts["pods"] = amounts.pop("max_pods")
-    return amounts
-
-
-def _template_node(
-    kind: NodeType, labels: Mapping[str, str], taints: Sequence[Taint], scales: Mapping[str, int]
-) -> Node:
-    named = {HOSTNAME: kind.name, INSTANCE_TYPE: kind.name, "ecs.instance-type": kind.name}
-    implied = "arm64" if is_arm_type(kind.name) else "amd64"
-    arch = labels.get(ARCH) or labels.get(LEGACY_LABELS[ARCH], implied)
-    for_ecs = {"ecs.os-type": "linux", "ecs.cpu-architecture": arch.replace("amd64", "x86_64")}
-    return Node(
-        kind.name,
-        _DEFAULT_AMOUNTS | scaled_amounts(capacity_of(kind), scales),
-        {ARCH: arch, **for_ecs, **named, **labels},
-        tuple(taints),
-        kind=kind.name,
-        cost=exact(read_number(kind.cost)),
-    )
-
-
-def read_taint(text: str, place: str) -> Taint:
-    """Parse key=value:effect. An error names `place`."""
-    pair, _, effect = text.rpartition(":")
-    if effect not in _EFFECTS:
-        raise InputError(
-            f"{place}: a taint is key=value:effect, and "
-            f"{quoted(effect)} is not one of {', '.join(_EFFECTS)}."
-        )
-    return Taint(*_key_and_value(pair), effect)
-
-
-def _key_and_value(text: str) -> tuple[str, str]:
-    key, _, value = text.partition("=")
-    return key, value
-
-
-def read_node_types(sheet: Sheet, scales: Mapping[str, int] = SCALES) -> list[StockedType]:
-    """Read a catalog, with its columns `labels`, `taints`, `arch` and `spot`."""
-    label_cells, taint_cells = _lists_in(sheet, "labels"), _lists_in(sheet, "taints")
-    kinds, from_columns = node_types(sheet), _column_labels(sheet)
-    types: list[StockedType] = []
-    for row, kind in enumerate(kinds):
-        labels = from_columns[row] | dict(map(_key_and_value, label_cells[row]))
-        taints = [read_taint(item, sheet.place(row)) for item in taint_cells[row]]
-        node = _template_node(kind, labels, taints, scales)
-        if any(other.node.kind == node.kind for other in types):
-            # Rows of one name, such as one for each zone, each have a stock of their own.
-            node = replace(node, name=f"{node.name}.{row + 1}")
-        types.append(StockedType(node, kind.count))
-    return types
-
-
-def _column_labels(sheet: Sheet) -> list[dict[str, str]]:
-    """Return the labels that each row's `arch` and `spot` stand for."""
-    labels: list[dict[str, str]] = [{} for _ in sheet.rows]
-    if column := sheet.find(_ARCH_COLUMNS):
-        for row, cell in enumerate(map(str.lower, sheet.text(column))):
-            labels[row] |= {ARCH: _ARCH_SPELLINGS.get(cell, cell)} if cell else {}
-    for row, cell in enumerate(sheet.text("spot") if "spot" in sheet.header else ()):
-        if (is_spot := TRUTH.get(cell.lower() or "no")) is None:
-            raise InputError(f"{sheet.place(row)}: spot is true or false, not {quoted(cell)}.")
-        labels[row] |= {CAPACITY_TYPE: "spot"} if is_spot else {}
-    return labels
-
-
-def _lists_in(sheet: Sheet, column: str) -> list[list[str]]:
-    """Split each cell of an optional column at commas, semicolons and spaces."""
-    cells = sheet.text(column) if column in sheet.header else [""] * len(sheet.rows)
-    return [cell.replace(",", " ").replace(";", " ").split() for cell in cells]
 
 
 def is_pinned(pod: Pod) -> bool:

@@ -8,7 +8,7 @@ from random import Random
 
 from packbench.cluster.kube.selectors import Taint
 from packbench.cluster.plan.hardware import is_spot
-from packbench.cluster.plan.supply import read_taint
+from packbench.cluster.plan.node_types import read_taint
 from packbench.cluster.sim.diagnosis import stalled_drain
 from packbench.cluster.sim.events import applies_to
 from packbench.cluster.sim.fleet import Binding, Machine, Unschedulable

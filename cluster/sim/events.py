@@ -1,13 +1,14 @@
 """Read timed actions on nodes from a table of `time`, `action`, `node` and `value`."""
 
-import warnings
 from fnmatch import fnmatchcase
 
 from packbench.cluster.kube.model import Node
-from packbench.cluster.plan.supply import read_taint
+from packbench.cluster.plan.node_types import read_taint
 from packbench.cluster.sim.model import NodeEvent
 from packbench.cluster.sim.times import holds_dates, read_times
-from packbench.core.errors import InputError, InputWarning, quoted
+from packbench.core.errors import InputError, note, quoted
+from packbench.formats import titles
+from packbench.formats.columns import Columns
 from packbench.formats.sheet import find_sheet
 from packbench.formats.text import Source
 
@@ -21,16 +22,20 @@ def read_events(source: Source, origin: int, is_dated: bool) -> list[NodeEvent]:
     Events use the trace's clock. Beside a trace of timestamps, seconds count from `origin` already.
     """
     sheet = find_sheet(source, _COLUMNS)
-    if sheet is None or not set(_COLUMNS) <= set(sheet.header):
-        raise source.error(None, "events need the header time,action,node,value.")
-    if holds_dates(sheet, "time") and not is_dated:
+    no_header = source.error(None, "events need the header time,action,node,value.")
+    if sheet is None:
+        raise no_header
+    columns = Columns(sheet)
+    times, *others = map(columns.take, (titles.TIME, titles.ACTION, titles.NODE, titles.VALUE))
+    if times is None or None in others[:2]:
+        raise no_header
+    if holds_dates(sheet, times) and not is_dated:
         raise source.error(
             sheet.rows[0][0], "timestamps need a trace that has them. Write seconds."
         )
-    if is_dated and not holds_dates(sheet, "time"):
+    if is_dated and not holds_dates(sheet, times):
         origin = 0
-    values = sheet.text("value") if "value" in sheet.header else [""] * len(sheet.rows)
-    rows = zip(read_times(sheet, "time"), *map(sheet.text, _COLUMNS[1:]), values, strict=True)
+    rows = zip(read_times(sheet, times), *map(sheet.text, others), strict=True)
     events = []
     for row, (time, action, node, value) in enumerate(rows):
         place, action = sheet.place(row), action.lower()
@@ -42,9 +47,9 @@ def read_events(source: Source, origin: int, is_dated: bool) -> list[NodeEvent]:
         if action == "taint":
             read_taint(value, place)
         if time < origin:
-            message = f"{place}: this is before the first pod arrives, so it happens then."
-            warnings.warn(message, InputWarning, stacklevel=2)
+            note(f"{place}: this is before the first pod arrives, so it happens then.")
         events.append(NodeEvent(max(time - origin, 0), action, node, value, place))
+    columns.note_unused()
     return events
 
 

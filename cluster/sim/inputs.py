@@ -9,14 +9,12 @@ from packbench.cluster.ecs.interfaces import with_interfaces
 from packbench.cluster.kube.model import Cluster, Pod
 from packbench.cluster.placement_state import Offering
 from packbench.cluster.plan.hardware import architecture, is_spot
+from packbench.cluster.plan.node_types import Demand, StockedType, demand_of, read_node_types
 from packbench.cluster.plan.supply import (
     NO_NODES,
-    StockedType,
     Supply,
     available_offerings,
-    capacity_of,
     priced_nodes,
-    read_node_types,
 )
 from packbench.cluster.sim import alibaba
 from packbench.cluster.sim.dump_notes import time_of_dump, unmodelled
@@ -36,13 +34,11 @@ from packbench.cluster.sim.model import (
 )
 from packbench.cluster.sim.trace import Trace, find_trace
 from packbench.core.errors import InputError, InputWarning, quoted
-from packbench.core.numbers import read_count
-from packbench.formats.catalog import node_types
+from packbench.formats import titles
+from packbench.formats.catalog import Catalog, whole_numbers
 from packbench.formats.sheet import Sheet
 from packbench.formats.text import Source
 
-# Requests that are this many times smaller than a node have probably lost their unit.
-_TINY_RATIO = 10_000
 _MAX_NODES = 50_000
 # With no manifests, a node has no limit on pods unless its type gives one, as in `run`.
 _UNLIMITED_PODS = {"pods": 10**7}
@@ -70,15 +66,15 @@ def build_scenario(inputs: Inputs) -> Scenario:
     from packbench.cluster.sim.pool_inputs import karpenter_setup
 
     cluster = inputs.cluster or Cluster()
-    catalog = inputs.catalog and alibaba.as_catalog(inputs.catalog)
+    catalog = Catalog(alibaba.as_catalog(inputs.catalog), hourly=True) if inputs.catalog else None
     if catalog is None and not cluster.nodes:
         raise InputError(NO_NODES)
-    tasks, scales, is_dated = [], cluster.scales, False
+    tasks, scales, is_dated, demand = [], cluster.scales, False, demand_of(cluster)
     if inputs.trace is not None:
         offered = [name for node in cluster.nodes for name in node.allocatable]
-        if catalog:
-            offered += capacity_of(node_types(catalog)[0])
-        trace = Trace(find_trace(inputs.trace), set(offered), inputs.resources)
+        in_cluster = dict.fromkeys([*offered, *demand.required])
+        trace = Trace(find_trace(inputs.trace), in_cluster, catalog, inputs.resources)
+        demand = Demand({**trace.requests, **demand.requests}, demand.required)
         # Beside real objects, requests are rounded up as Kubernetes rounds them.
         if not (
             cluster.nodes or cluster.pods or cluster.daemons or "NodePool" in cluster.configurations
@@ -87,14 +83,13 @@ def build_scenario(inputs: Inputs) -> Scenario:
         tasks, is_dated = trace.tasks(scales), trace.is_dated
     origin = min((task.start for task in tasks), default=0)
     events = read_events(inputs.events, origin, is_dated) if inputs.events else []
-    types = _types(catalog, scales, inputs) if catalog else []
+    types, groups = _node_groups(catalog, scales, demand, inputs) if catalog else ([], {})
     tasks = _on_replay_clock(tasks, origin, inputs)
     epoch = origin if is_dated else time_of_dump(cluster)
     pools = read_node_pools(cluster)
     existing, offerings, from_pools = _offerings(
         cluster, Supply(types, inputs.zones, node_pools=pools)
     )
-    groups = _groups(catalog, types) if catalog else {}
     scenario = Scenario(
         inputs.name,
         tasks,
@@ -128,9 +123,6 @@ def _warnings(scenario: Scenario, is_dated: bool) -> Iterator[str]:
     for event in scenario.events:
         if event.time >= scenario.end:
             yield f"{event.place}: the replay has ended by then."
-    largest = dict(zip(scenario.resources, scenario.sizes.max(axis=0).tolist(), strict=True))
-    if 0 < largest.get("memory", 0) * _TINY_RATIO < scenario.offerings[0].room["memory"]:
-        yield "Memory requests are tiny beside the nodes. With no unit, such as Mi, they are bytes."
 
 
 def _hardware_changes(scenario: Scenario) -> Iterator[str]:
@@ -189,36 +181,40 @@ def _static_pods(cluster: Cluster) -> dict[str, list[Pod]]:
     return by_node
 
 
-def _types(catalog: Sheet, scales: Mapping[str, int], inputs: Inputs) -> list[StockedType]:
+def _node_groups(
+    catalog: Catalog, scales: Mapping[str, int], demand: Demand, inputs: Inputs
+) -> tuple[list[StockedType], dict[str, NodeGroup]]:
+    """Read a catalog's node types, and each one's `min` and `priority`."""
+    settings = [catalog.columns.take(role) for role in (titles.MINIMUM, titles.PRIORITY)]
+    types, sheet = _types(catalog, scales, demand, inputs), catalog.sheet
+    rows = zip(types, *(whole_numbers(sheet, title) for title in settings), strict=True)
+    groups = {}
+    for row, ((node, stock), least, priority) in enumerate(rows):
+        groups[node.name] = NodeGroup(least or 0, priority or 0)
+        if (least or 0) > (_MAX_NODES if stock is None else min(stock, _MAX_NODES)):
+            raise InputError(f"{sheet.place(row)}: min is above count, or above {_MAX_NODES:,}.")
+    return types, groups
+
+
+def _types(
+    catalog: Catalog, scales: Mapping[str, int], demand: Demand, inputs: Inputs
+) -> list[StockedType]:
     """Read a catalog's node types. A name may come twice, on demand and as spot."""
-    types = read_node_types(catalog, scales)
+    types = read_node_types(catalog, scales, demand)
     seen: set[tuple[str, bool]] = set()
     for row, (node, _) in enumerate(types):
         if (node.kind, is_spot(node)) in seen:
-            raise InputError(f"{catalog.place(row)}: two types are named {quoted(node.kind)}.")
+            place = catalog.sheet.place(row)
+            raise InputError(f"{place}: two types are named {quoted(node.kind)}.")
         seen.add((node.kind, is_spot(node)))
-    slots = {} if "pods" in catalog.header or inputs.cluster else _UNLIMITED_PODS
-    nodes = [replace(node, allocatable=node.allocatable | slots) for node, _ in types]
+    nodes = [node for node, _ in types]
+    if "pods" not in catalog.resources and not inputs.cluster:
+        nodes = [
+            node if kind.capacity else replace(node, allocatable=node.allocatable | _UNLIMITED_PODS)
+            for node, kind in zip(nodes, catalog.types, strict=True)
+        ]
     nodes = with_interfaces(inputs.cluster or Cluster(), nodes)
     return [one._replace(node=node) for one, node in zip(types, nodes, strict=True)]
-
-
-def _groups(catalog: Sheet, types: Sequence[StockedType]) -> dict[str, NodeGroup]:
-    """Read each node group's `min` and `priority`."""
-    blank = ["0"] * len(types)
-    columns = [
-        catalog.numbers(c, "0") if c in catalog.header else blank for c in ("min", "priority")
-    ]
-    groups = {}
-    for row, ((node, stock), *cells) in enumerate(zip(types, *columns, strict=True)):
-        try:
-            groups[node.name] = NodeGroup(*map(read_count, cells))
-        except InputError as error:
-            raise InputError(f"{catalog.place(row)}: {error}") from None
-        max_size = _MAX_NODES if stock is None else min(stock, _MAX_NODES)
-        if groups[node.name].min_size > max_size:
-            raise InputError(f"{catalog.place(row)}: min is above count, or above {_MAX_NODES:,}.")
-    return groups
 
 
 def _offerings(

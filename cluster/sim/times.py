@@ -1,14 +1,19 @@
-"""Read a column of times: seconds, or ISO 8601 timestamps."""
+"""Read a column of times: seconds or another unit, or ISO 8601 timestamps."""
 
 import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from fractions import Fraction
 
 from packbench.cluster.sim.model import SECOND
 from packbench.core.errors import InputError, quoted
 from packbench.formats.sheet import Sheet
+from packbench.formats.titles import read_title
+from packbench.formats.units import SECONDS, Dimension, Measure, find_unit
 
-_SECONDS = re.compile(r"([+-]?(?:\d{1,20}\.?\d*|\.\d+)(?:[eE][+-]?\d{1,2})?)\s?s?", re.ASCII)
+_AMOUNT = re.compile(
+    r"([+-]?(?:\d{1,20}\.?\d{0,40}|\.\d{1,40})(?:[eE][+-]?\d{1,2})?)\s*([A-Za-z]*)", re.ASCII
+)
 _DATE = re.compile(r"'?\d{4}[-/]\d\d[-/]\d\d")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -20,13 +25,16 @@ def holds_dates(sheet: Sheet, column: str) -> bool:
 def read_times(sheet: Sheet, column: str) -> list[int | None]:
     """Return milliseconds, or None for an empty cell. A timestamp with no zone is in UTC."""
     cells, is_dated = sheet.text(column), holds_dates(sheet, column)
-    read = _timestamp if is_dated else _seconds
+    unit = SECONDS if is_dated else _unit_of(sheet, column)
     times: list[int | None] = []
     for row, cell in enumerate(cells if is_dated else sheet.numbers(column, blank="")):
         try:
-            times.append(read(cell) if cell else None)
-        except ValueError:
-            wanted = "a timestamp" if is_dated else "seconds, such as 90, or a timestamp"
+            if cell:
+                times.append(_timestamp(cell) if is_dated else _elapsed(cell, unit))
+            else:
+                times.append(None)
+        except (ValueError, OverflowError):
+            wanted = "a timestamp" if is_dated else "a time, such as 90 or 2 h, or a timestamp"
             raise InputError(
                 f"{sheet.place(row)}, {column}: {quoted(cells[row])} is not {wanted}, "
                 "such as 2026-01-31T09:00:00Z."
@@ -34,10 +42,23 @@ def read_times(sheet: Sheet, column: str) -> list[int | None]:
     return times
 
 
-def _seconds(cell: str) -> int:
-    if not (match := _SECONDS.fullmatch(cell)):
+def _unit_of(sheet: Sheet, column: str) -> Measure:
+    unit = read_title(column).unit or SECONDS
+    in_time = find_unit(unit.name, Dimension.TIME)
+    if in_time is None or in_time.dimension is not Dimension.TIME:
+        cause = f"{sheet.quoted(column)} is not in ms, s, min, h or d."
+        raise sheet.source.error(sheet.header_line, cause)
+    return in_time
+
+
+def _elapsed(cell: str, usual: Measure) -> int:
+    match = _AMOUNT.fullmatch(cell)
+    unit = find_unit(match[2], Dimension.TIME) if match and match[2] else usual
+    if match is None or unit is None or unit.dimension is not Dimension.TIME:
         raise ValueError(cell)
-    return round(Decimal(match[1]) * SECOND)
+    if unit is SECONDS:
+        return round(Decimal(match[1]) * SECOND)
+    return round(Fraction(Decimal(match[1])) * unit.factor * SECOND)
 
 
 def _timestamp(cell: str) -> int:

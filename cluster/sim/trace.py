@@ -2,31 +2,34 @@
 
 import math
 import re
-import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from packbench.cluster.kube.model import MAX_PODS, Pod, Template
 from packbench.cluster.kube.quantities import MAX_AMOUNT, SCALES
 from packbench.cluster.kube.selectors import equalities
+from packbench.cluster.plan.node_types import STANDARD_RESOURCES
 from packbench.cluster.sim import alibaba
 from packbench.cluster.sim.model import NEVER, Qos, Task, qos_of
 from packbench.cluster.sim.times import holds_dates, read_times
-from packbench.core.errors import InputError, InputWarning, quoted
-from packbench.core.numbers import exact, read_count, read_number
+from packbench.core.errors import InputError, note, quoted
+from packbench.core.numbers import exact, read_number
+from packbench.formats import titles
+from packbench.formats.catalog import Catalog, whole_numbers
+from packbench.formats.columns import Columns
+from packbench.formats.matching import SLOTS, match_resources, match_titles
+from packbench.formats.pod_table import asked_columns, named_columns, note_doubtful_rows
 from packbench.formats.sheet import Sheet, find_sheet
+from packbench.formats.size_column import SizeColumn, in_one_unit
 from packbench.formats.text import Source
+from packbench.formats.titles import Role
 
 _Value = TypeVar("_Value")
-_NAMES = ("name", "pod", "pod_name", "id")
-_STARTS = ("start", "start_time", "creation_time")
-_ENDS = ("end", "end_time", "deletion_time")
-_COUNTS = ("count", "replicas")
 _OPTIONAL = ("priority", "group", "namespace", "qos", "preemption_policy")
-_USE = re.compile(r"(?:used?|usage|actual)_(.+)|(.+?)(?:_actual)?_(?:used?|usage|actual)")
+_USE = re.compile(
+    r"(?:used?|usage|actual)_(.+)|(.+?)(?:_actual)?_(?:used?|usage|actual)(_.+|\(.+)?"
+)
 _CLASSES = {qos.name.replace("_", "").lower(): qos for qos in Qos}
 _MAX_SCALE = 10**6
 # The year 5138 in Unix time, in milliseconds.
@@ -35,8 +38,8 @@ _LATEST_EPOCH = 10**14
 
 def find_trace(source: Source) -> Sheet:
     """Return the table in a source, or raise an InputError if it is not a trace."""
-    sheet = find_sheet(source, {*_NAMES, *_STARTS, *_ENDS})
-    if sheet is None or not (sheet.find(_STARTS) and sheet.find(_ENDS)):
+    sheet = find_sheet(source, ("name", "start", "end", "start_time", "creation_time"))
+    if sheet is None or not all(map(Columns(sheet).find, (titles.START, titles.END))):
         raise source.error(
             sheet.header_line if sheet else None,
             "a trace needs a header such as name,cpu,memory,start,end.",
@@ -56,55 +59,92 @@ class _Spec(NamedTuple):
     may_preempt: bool
 
 
-@dataclass(frozen=True)
 class Trace:
-    sheet: Sheet
-    # The resources that nodes have, and those that the user named, if any.
-    offered: Collection[str]
-    named: Sequence[str] | None
+    """A trace's table, read against the resources of a cluster and of a catalog.
 
-    @cached_property
-    def _uses(self) -> dict[str, str]:
-        """The columns that give real use, by resource."""
-        matches = ((_USE.fullmatch(column), column) for column in self.sheet.header)
-        return {match[1] or match[2]: column for match, column in matches if match}
+    `named` has the only columns to read as requests, if the user named any.
+    """
 
-    @cached_property
-    def _requests(self) -> dict[str, list[Fraction]]:
-        sheet = self.sheet
-        others = {*_NAMES, *_STARTS, *_ENDS, *_COUNTS, *_OPTIONAL, *self._uses.values(), "pods"}
-        columns = self.named or [
-            name
-            for name in sheet.header
-            if name not in others and (name in self.offered or sheet.holds_numbers(name))
-        ]
-        if missing := [name for name in columns if name not in sheet.header]:
-            raise sheet.source.error(sheet.header_line, f"there is no column {quoted(missing[0])}.")
-        if not columns:
-            raise sheet.source.error(sheet.header_line, "no column gives a request, such as cpu.")
-        return {self._resource(name): self._amounts(name) for name in columns}
+    def __init__(
+        self,
+        sheet: Sheet,
+        in_cluster: Collection[str],
+        catalog: Catalog | None,
+        named: Sequence[str] | None,
+    ) -> None:
+        self.sheet, self._catalog = sheet, catalog
+        self._in_cluster = list(in_cluster)
+        self._on_sale = list(catalog.resources) if catalog else []
+        self._where = sheet.source.at(sheet.header_line)
+        columns = Columns(sheet, named or ())
+        self._name = columns.take_name(titles.POD_NAME)
+        self._start, self._end = (columns.take(one) or "" for one in (titles.START, titles.END))
+        self._others = {
+            one: columns.take(Role(one, (titles.letters_of(one),))) for one in _OPTIONAL
+        }
+        self._uses = self._take_uses(columns)
+        self._count = columns.take_count(titles.POD_COUNT, titles.WEAK_POD_COUNT)
+        # Each resource's requests, as they were written.
+        self.requests = self._take_requests(columns, named)
+        self._requests = {name: self._amounts(name, one) for name, one in self.requests.items()}
+        columns.note_unused()
+        note_doubtful_rows(sheet)
 
-    def _note(self, remark: str) -> None:
-        warnings.warn(f"{self.sheet.source.label}: {remark}.", InputWarning, stacklevel=2)
+    def _resources(
+        self, columns: Sequence[str], match: Callable[..., dict[str, str]]
+    ) -> dict[str, str]:
+        """Return the nodes' name for what each column holds, such as nvidia.com/gpu for gpu."""
+        names = match_titles(columns, self._in_cluster, self._where)
+        for column, title in match(columns, self._on_sale, self._where).items():
+            standard = match_titles([title], STANDARD_RESOURCES, self._where)
+            names.setdefault(column, standard.get(title, title))
+        return names
 
-    def _resource(self, column: str) -> str:
-        """Return the resource that a column means, such as `nvidia.com/gpu` for `gpu`."""
-        longer = [name for name in self.offered if name.endswith(f"/{column}")]
-        return longer[0] if len(longer) == 1 and column not in self.offered else column
+    def _take_uses(self, columns: Columns) -> dict[str, tuple[str, str]]:
+        """Return, by resource, each column of real use and its title without that word."""
+        matches = {column: match for column in columns.free if (match := _USE.fullmatch(column))}
+        plain = {one: match[1] or match[2] + (match[3] or "") for one, match in matches.items()}
+        names = self._resources(list(plain.values()), match_titles)
+        columns.use(column for column, title in plain.items() if title in names)
+        columns.skip(plain, "no node has that resource")
+        return {names[title]: (column, title) for column, title in plain.items() if title in names}
 
-    def _amounts(self, column: str, blank: str = "0") -> list[Fraction]:
-        cells = self.sheet.numbers(column, blank=blank)
-        return self.sheet.each(column, cells, lambda cell: exact(read_number(cell or 0)))
+    def _take_requests(
+        self, columns: Columns, named: Sequence[str] | None
+    ) -> dict[str, SizeColumn]:
+        columns.skip([SLOTS] if SLOTS not in (named or ()) else [])
+        offered = list(dict.fromkeys([*self._in_cluster, *self._on_sale]))
+        asked = named_columns(columns, named) if named else asked_columns(columns, offered)
+        if not asked:
+            raise InputError(f"{self._where}: no column gives a request, such as cpu.")
+        columns.use(asked)
+        names, requests = self._resources(asked, match_resources), {}
+        for title in asked:
+            column = SizeColumn(title, self.sheet.numbers(title, blank="0"), self.sheet.place)
+            if title in names:
+                requests[names[title]] = column
+            elif any(self._amounts(title, column)):
+                raise InputError(
+                    f"{self._where}: pods ask for {quoted(title)}, which no node has. "
+                    "`resources=` names the columns to read."
+                )
+        return requests
 
-    def _optional(self, column: str | None, read: Callable[[str], _Value]) -> list[_Value]:
+    def _amounts(self, resource: str, column: SizeColumn) -> list[Fraction]:
+        """Return a column's amounts in the unit of the nodes: bytes, cores or the catalog's own."""
+        offer = SizeColumn(resource, [], column.place)
+        if self._catalog and (title := match_titles([resource], self._on_sale, self._where)):
+            offer = self._catalog.column(self._on_sale.index(title[resource]))
+        cells = list(map(str, in_one_unit(column, offer, base=True)[0]))
+        return self.sheet.each(column.name, cells, lambda cell: exact(read_number(cell)))
+
+    def _optional(self, name: str, read: Callable[[str], _Value]) -> list[_Value]:
         """Read a column. One that is missing is read as empty cells."""
-        if column not in self.sheet.header or column is None:
-            return [read("")] * len(self.sheet.rows)
-        return self.sheet.each(column, self.sheet.text(column), read)
+        return self.sheet.each(name, self.sheet.text(self._others[name]), read)
 
     @property
     def is_dated(self) -> bool:
-        return holds_dates(self.sheet, self.sheet.find(_STARTS) or "")
+        return holds_dates(self.sheet, self._start)
 
     def scales(self) -> dict[str, int]:
         """Return the steps to a unit that make every request whole, such as half a GPU."""
@@ -122,10 +162,10 @@ class Trace:
     def tasks(self, scales: Mapping[str, int]) -> list[Task]:
         """Return the tasks, on the file's own clock. A pod with no end gets NEVER."""
         sheet, templates, uses = self.sheet, self._templates(scales), self._used(scales)
-        counts = self._optional(sheet.find(_COUNTS), lambda cell: read_count(cell or 1))
+        counts = [1 if count is None else count for count in whole_numbers(sheet, self._count)]
         if sum(counts) > MAX_PODS:
             raise sheet.source.error(None, f"it has more than the limit of {MAX_PODS:,} pods.")
-        names, classes = self._optional(sheet.find(_NAMES), str), self._optional("qos", _qos)
+        names, classes = sheet.text(self._name), self._optional("qos", _qos)
         tasks = []
         for row, (start, end) in enumerate(self._lifetimes()):
             template, name = templates[row], names[row] or f"pod-{row + 1}"
@@ -138,13 +178,15 @@ class Trace:
 
     def _lifetimes(self) -> list[tuple[int, int]]:
         sheet = self.sheet
-        starts, ends = (read_times(sheet, sheet.find(one) or "") for one in (_STARTS, _ENDS))
-        if any(ends) and holds_dates(sheet, sheet.find(_ENDS) or "") != self.is_dated:
+        starts, ends = read_times(sheet, self._start), read_times(sheet, self._end)
+        if any(ends) and holds_dates(sheet, self._end) != self.is_dated:
             raise sheet.source.error(
                 sheet.rows[0][0], "start and end must both be seconds, or both timestamps."
             )
         if not self.is_dated and (starts[0] or 0) > _LATEST_EPOCH:
-            self._note("its times look like milliseconds, but were read as seconds")
+            note(
+                f"{sheet.source.label}: its times look like milliseconds, but were read as seconds."
+            )
         lifetimes = []
         for row, (start, end) in enumerate(zip(starts, ends, strict=True)):
             if start is None:
@@ -155,16 +197,9 @@ class Trace:
         return lifetimes
 
     def _templates(self, scales: Mapping[str, int]) -> list[Template]:
-        for name, amounts in self._requests.items():
-            if name not in self.offered and any(amounts):
-                raise self.sheet.source.error(
-                    self.sheet.header_line,
-                    f"pods ask for {quoted(name)}, which no node has. "
-                    "`resources=` names the columns to read.",
-                )
         steps = [_steps(amounts, scales.get(name, 1)) for name, amounts in self._requests.items()]
         columns = (
-            zip(*steps, strict=True),
+            zip(*steps, strict=True) if steps else [()] * len(self.sheet.rows),
             self._optional("namespace", str),
             self._optional("group", str),
             self._optional("priority", _priority),
@@ -189,11 +224,9 @@ class Trace:
 
     def _used(self, scales: Mapping[str, int]) -> list[dict[str, int]]:
         used: list[dict[str, int]] = [{} for _ in self.sheet.rows]
-        for written, column in self._uses.items():
-            if (name := self._resource(written)) not in self.offered:
-                self._note(f"{quoted(column)} is not read, since no node has {quoted(name)}")
-                continue
-            steps = _steps(self._amounts(column, blank=""), scales.get(name, 1))
+        for name, (column, title) in self._uses.items():
+            written = SizeColumn(title, self.sheet.numbers(column, blank="0"), self.sheet.place)
+            steps = _steps(self._amounts(name, written), scales.get(name, 1))
             for row, cell in enumerate(self.sheet.text(column)):
                 if cell:
                     used[row][name] = steps[row]

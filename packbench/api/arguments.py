@@ -1,7 +1,7 @@
 """The arguments that public functions share with the commands. Each takes a flag's text too."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from fractions import Fraction
 from numbers import Real
 from pathlib import Path
@@ -9,11 +9,21 @@ from typing import TypeAlias
 
 from packbench.cluster.kube.model import Cluster
 from packbench.cluster.kube.profile import read_profiles
-from packbench.cluster.plan.supply import Supply, read_node_types, scaled_amounts
+from packbench.cluster.plan.node_types import (
+    STANDARD_RESOURCES,
+    Demand,
+    demand_of,
+    read_node_types,
+    scaled_amounts,
+)
+from packbench.cluster.plan.supply import Supply
 from packbench.core.errors import InputError, quoted
-from packbench.formats.catalog import catalog_sheet, parse_amounts, refuse_both
-from packbench.formats.sheet import Sheet, column_name
+from packbench.formats.catalog import Catalog, catalog_sheet, parse_amounts, refuse_both
+from packbench.formats.matching import match_titles
+from packbench.formats.sheet import Sheet
+from packbench.formats.size_column import SizeColumn, in_one_unit
 from packbench.formats.text import Source
+from packbench.formats.titles import column_name
 from packbench.runtime.plugins import StrategyLike, load_plugin
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -138,22 +148,38 @@ def supply(
     zones: Names | None,
     reserved: Pairs | None = None,
     headroom: float = 0,
+    optional: Collection[str] = (),
 ) -> Supply:
-    """Return the nodes that can be bought for a cluster."""
+    """Return the nodes that can be bought for a cluster. They may lack `optional` resources."""
     if not isinstance(headroom, Real) or not 0 <= headroom <= _MOST_HEADROOM:
         raise InputError(
             f"`headroom=` is a percentage from 0 to {_MOST_HEADROOM}, not {quoted(headroom)}."
         )
     sheet = catalog(nodes, capacity)
-    types = [] if sheet is None else read_node_types(sheet, cluster.scales)
-    if not types and (zones or reserved):
+    if sheet is None and (zones or reserved):
         raise InputError(
             "`zones=` and `reserved=` describe new nodes, so they need `nodes=` or `capacity=`."
         )
-    written = parse_amounts(pairs_text(reserved), "reserved") if reserved else {}
+    written = _reserved(reserved) if reserved else {}
+    demand = demand_of(cluster, optional)
+    kept_free = {name: SizeColumn(name, [], str) for name in written}
+    demand = Demand({**kept_free, **demand.requests}, demand.required)
+    types = []
+    if sheet is not None:
+        types = read_node_types(Catalog(sheet, hourly=True), cluster.scales, demand)
     amounts = scaled_amounts(written, cluster.scales)
     offered = list(dict.fromkeys(name for node, _ in types for name in node.allocatable))
     for name in amounts:
         if name not in offered:
             raise InputError(f"`reserved=`: {quoted(name)} is not one of {', '.join(offered)}.")
     return Supply(types, zone_names(zones), amounts, Fraction(str(headroom)) / 100)
+
+
+def _reserved(given: Pairs) -> dict[str, object]:
+    """Return the amounts to keep free, in bytes and cores."""
+    amounts = {}
+    for title, amount in parse_amounts(pairs_text(given), "reserved").items():
+        name = match_titles([title], STANDARD_RESOURCES, "`reserved=`").get(title, title)
+        column = SizeColumn(title, [amount], lambda _: "`reserved=`")
+        amounts[name] = in_one_unit(column, SizeColumn(name, [], str), base=True)[0][0]
+    return amounts

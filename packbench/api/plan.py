@@ -17,12 +17,14 @@ from packbench.cluster.ecs.interfaces import with_interfaces
 from packbench.cluster.ecs.tasks import SCHEDULER as ECS
 from packbench.cluster.kube.model import ZONE, Cluster
 from packbench.cluster.kube.profile import BUILT_IN, read_profiles
+from packbench.cluster.plan.node_types import StockedType
 from packbench.cluster.plan.planner import LATE_SHARES, LEAST_HARDWARE, PROFILE
 from packbench.cluster.plan.pool_types import CHANGES
 from packbench.cluster.plan.prices import are_priced, differ_in_size
-from packbench.cluster.plan.supply import NO_NODES, StockedType, Supply
+from packbench.cluster.plan.supply import NO_NODES, Supply
 from packbench.cluster.reading import SUFFIXES, read_cluster
 from packbench.core.errors import InputError
+from packbench.formats.text import names_of
 from packbench.runtime.plugins import choose
 from packbench.runtime.serialisation import SerialisedStrategy, serialise, serialise_extensions
 from packbench.runtime.solve import check_seed, check_time_limit
@@ -131,9 +133,11 @@ def plan(
     extensions = scheduling.extensions_for("plan", profiles, call_extenders)
     cluster = read_cluster(paths, autoscaled)
     scheduling.note_unused_configuration(cluster, profiles)
-    supply = arguments.supply(cluster, nodes, capacity, zones, reserved, headroom)
+    ignored = scheduling.ignored_resources(profiles)
+    supply = arguments.supply(cluster, nodes, capacity, zones, reserved, headroom, ignored)
     supply = replace(_completed(supply, cluster), allowed=allowed, has_plugins=bool(extensions))
-    cluster = scheduling.without_ignored(cluster, profiles, [node for node, _ in supply.types])
+    on_sale = {name for node, _ in supply.types for name in node.allocatable}
+    cluster = scheduling.without_ignored(cluster, profiles, on_sale)
     names = arguments.strategy_names(strategy) or _default_strategies(cluster, supply)
     strategies = {name: _packing_strategy(name) for name in names}
     _check_nodes(cluster, supply, {"survive": survive, "redundancy": redundancy})
@@ -144,7 +148,7 @@ def plan(
         )
     settings = capacity, supply.zones, reserved, float(headroom), autoscaled, allowed
     job = PlanJob(
-        name=Path(paths[0]).stem,
+        name=names_of(Path(paths[0]))[1],
         inputs_key=record_key(files_key([*paths, nodes, profile], SUFFIXES), settings),
         cluster=cluster,
         supply=supply,

@@ -3,12 +3,12 @@
 import os
 import uuid
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
 
 from packbench.api.arguments import FilePath
-from packbench.cluster.kube.model import Cluster, Node, Pod, Template
+from packbench.cluster.kube.model import Cluster, Pod, Template
 from packbench.cluster.kube.profile import Extender, Profiles, extenders_of, read_profiles
 from packbench.core import registry
 from packbench.core.errors import InputError, InputWarning, some_of
@@ -88,12 +88,12 @@ def ignored_resources(profiles: Profiles | None) -> frozenset[str]:
     return frozenset(name for one in extenders_of(profiles or {}) for name in one.ignored)
 
 
-def without_ignored(cluster: Cluster, profiles: Profiles | None, types: Sequence[Node]) -> Cluster:
+def without_ignored(cluster: Cluster, profiles: Profiles | None, on_sale: Iterable[str]) -> Cluster:
     """Take out of all requests each ignored resource that no node offers."""
     ignored = ignored_resources(profiles)
     if not ignored:
         return cluster
-    offered = {name for node in (*cluster.nodes, *types) for name in node.allocatable}
+    offered = {*on_sale, *(name for node in cluster.nodes for name in node.allocatable)}
     for name in sorted(ignored):
         fate = "Nodes offer it, so every row counts it" if name in offered else "No row counts it"
         message = f"The profile marks {name} as ignoredByScheduler. {fate}."

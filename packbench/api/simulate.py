@@ -15,7 +15,6 @@ from packbench.benchmarks.simulation.result import Simulation
 from packbench.benchmarks.simulation.rows import Combination
 from packbench.cluster.kube.model import Cluster
 from packbench.cluster.kube.profile import Profiles
-from packbench.cluster.plan.supply import read_node_types
 from packbench.cluster.reading import SUFFIXES, read_cluster
 from packbench.cluster.sim import alibaba, config
 from packbench.cluster.sim.inputs import Inputs, build_scenario, fixed_fleet
@@ -25,7 +24,7 @@ from packbench.core import registry
 from packbench.core.errors import InputError
 from packbench.core.spec import parse_spec, unknown
 from packbench.formats.catalog import catalog_sheet
-from packbench.formats.text import Source, load
+from packbench.formats.text import Source, load, names_of, suffix_of
 from packbench.runtime.plugins import StrategyLike, choose, choose_all
 from packbench.runtime.serialisation import serialise, serialise_extensions
 from packbench.runtime.solve import check_seed, check_time_limit
@@ -124,7 +123,7 @@ def simulate(
     plugged_in = [name for name in arguments.load_plugins(plugin) if choose(name).strategy.online]
     rules = arguments.load_functions(priority, None)
     seed, time_limit = check_seed(seed), check_time_limit(time_limit)
-    name, strategies, autoscalers = Path(paths[0]).stem, _STRATEGIES, _AUTOSCALERS
+    name, strategies, autoscalers = names_of(Path(paths[0]))[1], _STRATEGIES, _AUTOSCALERS
     if len(paths) == 1 and not Path(paths[0]).exists() and (named := shipped().get(paths[0])):
         paths, strategies, autoscalers = named.files, named.strategies, named.autoscalers
         nodes = nodes or (None if capacity else named.nodes)
@@ -186,9 +185,8 @@ def _combinations(
 def _without_ignored(inputs: Inputs, profiles: Profiles | None) -> Inputs:
     if inputs.cluster is None or not scheduling.ignored_resources(profiles):
         return inputs
-    catalog = inputs.catalog and alibaba.as_catalog(inputs.catalog)
-    types = [node for node, _ in read_node_types(catalog, inputs.cluster.scales)] if catalog else []
-    return replace(inputs, cluster=scheduling.without_ignored(inputs.cluster, profiles, types))
+    on_sale = inputs.catalog.header if inputs.catalog else []
+    return replace(inputs, cluster=scheduling.without_ignored(inputs.cluster, profiles, on_sale))
 
 
 def _settings(given: Pairs | Sequence[str] | None) -> Settings:
@@ -197,7 +195,7 @@ def _settings(given: Pairs | Sequence[str] | None) -> Settings:
 
 
 def _is_starting_state(path: Path) -> bool:
-    return not alibaba.files_in(path) if path.is_dir() else path.suffix.lower() in SUFFIXES
+    return not alibaba.files_in(path) if path.is_dir() else suffix_of(path) in SUFFIXES
 
 
 def _with_trace(inputs: Inputs, traces: list[str], seed: int) -> Inputs:

@@ -17,7 +17,8 @@ from packbench.formats.catalog import (
 )
 from packbench.formats.detect import READERS
 
-TABLE_FILE = "as a table in CSV or TSV"
+TABLE_FILE = "as a table in CSV, .xlsx or Parquet"
+TABLES = "A table may be in CSV, .xlsx or Parquet, and any file in gzip."
 NEW_FOLDER = "a new folder in results/"
 SEE_PROFILE = "For kube-scheduler, see --profile."
 

@@ -42,7 +42,7 @@ Pack six pods onto the fewest nodes of size 4:
 _SHOWN_PATTERNS = 1000
 _SHOWN_IN_A_TERMINAL = 100
 # Numbers and separators, perhaps with a suffix such as Gi.
-_SIZES = re.compile(r"[-+]?[\d.][\d.,;/ eE+-]*(?:[a-zA-Z]{1,2}(?:[,; ].*)?)?")
+_SIZES = re.compile(r"[-+]?[\d.][\d.,;/ eE+-]*(?:[a-zA-Z]{1,3}(?:[,; ].*)?)?")
 
 
 def pack(
@@ -50,7 +50,7 @@ def pack(
         list[str],
         options.argument(
             "INPUT",
-            "One file of pods, - for standard input, or the sizes themselves.",
+            f"One file of pods, - for standard input, or the sizes themselves. {options.TABLES}",
         ),
     ],
     strategy: Annotated[
@@ -152,7 +152,7 @@ def one_instance(inputs: list[str], reading: Reading, name: str | None) -> Insta
     if len(inputs) > 1 or (is_sizes and not Path(inputs[0]).exists()):
         if not reading.has_nodes:
             raise InputError("Sizes on the command line need --capacity.")
-        source = Source("The sizes given", "sizes", " ".join(inputs), has_lines=False)
+        source = Source("The sizes given", "sizes", "\t".join(inputs), has_lines=False)
         return number_list.read(reading.request(source))[0]
     instances = reading.read(inputs[0])
     matching = [instance for instance in instances if name in (None, instance.name)]

@@ -1,6 +1,7 @@
 """The errors and warnings that packbench raises."""
 
 import traceback
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -77,6 +78,11 @@ class InputWarning(UserWarning):
     >>> caught[0].category.__name__
     'InputWarning'
     """
+
+
+def note(message: str) -> None:
+    """Warn that input was read, but perhaps not as its writer meant."""
+    warnings.warn(message, InputWarning, stacklevel=3)
 
 
 def describe_error(error: BaseException) -> str:

@@ -194,6 +194,11 @@ def _resource_names(catalog: list[NodeType], width: int) -> list[str]:
         return list(dict.fromkeys(str(name) for capacity in named for name in capacity))
     first = catalog[0].capacity
     width = width or (len(list(first)) if is_list(first) else 1)
+    return unnamed_resources(width)
+
+
+def unnamed_resources(width: int) -> list[str]:
+    """Return what resources are called where neither pods nor nodes name them."""
     return ["size"] if width == 1 else [f"r{number + 1}" for number in range(width)]
 
 

@@ -21,6 +21,7 @@ _QUANTITY = re.compile(
     r"(?P<digits>[+-]?(?:\d+\.?\d*|\.\d+))(?:[eE](?P<exponent>[+-]?\d+))?\s?(?P<suffix>[A-Za-z]*)",
     re.ASCII,
 )
+_BYTES = re.compile(r"(?i)[KMGTPE](?:b|ib?)")
 _RATIO = re.compile(r"([+-]?\d+)\s?/\s?(0*[1-9]\d*)", re.ASCII)
 _MAX_CHARACTERS = 400
 _MAX_EXPONENT = 400
@@ -137,19 +138,24 @@ def _is_printed_float(text: str, digits: str) -> bool:
     return math.isfinite(number) and any(Decimal(text) == Decimal(one) for one in spellings)
 
 
+def _kubernetes_suffix(suffix: str) -> str:
+    """Respell GB as G, and GiB as Gi."""
+    return suffix.capitalize().removesuffix("b") if _BYTES.fullmatch(suffix) else suffix
+
+
 def _suffix_factor(suffix: str) -> Fraction | None:
-    if not suffix:
+    if not (suffix := _kubernetes_suffix(suffix)):
         return Fraction(1)
     if suffix in _DECIMAL_SUFFIXES:
         return Fraction(10) ** _DECIMAL_SUFFIXES[suffix]
-    power = _BINARY_SUFFIXES.get(suffix.capitalize().removesuffix("b"))
+    power = _BINARY_SUFFIXES.get(suffix)
     return None if power is None else Fraction(2**power)
 
 
 def suffix_of(value: object) -> str:
     """Return the quantity suffix that a value was written with, or ""."""
     match = _QUANTITY.fullmatch(value.strip()) if isinstance(value, str) else None
-    return match["suffix"] if match else ""
+    return _kubernetes_suffix(match["suffix"]) if match else ""
 
 
 def plain(value: Fraction | int) -> int | float:

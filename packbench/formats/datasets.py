@@ -218,9 +218,7 @@ class _Finder:
         if not children:
             raise json_instance.missing_sizes(self._where(part))
         self._refuse_fields(part, value)
-        if unread := [
-            quoted(key) for key in value if key not in children and _plain(key) not in _REMARKS
-        ]:
+        if unread := [quoted(key) for key in value if key not in children]:
             self._note(part, f"{some_of(unread)} was not read, since it is not an instance.")
         return children
 
@@ -238,10 +236,9 @@ class _Finder:
     def _resources(self, part: _Part) -> int:
         """Return how many resources a node has."""
         request = self._request
-        if named := set(request.node_resources) - {"max_pods"}:
-            return len(named)
-        capacity = request.nodes[0].capacity if request.nodes else request.capacity
-        capacity = part.capacity if capacity is None else capacity
+        if request.offered:
+            return len(request.offered.resources)
+        capacity = part.capacity
         return len(capacity) if isinstance(capacity, Sized) and not isinstance(capacity, str) else 1
 
     def _has_rows(self, part: _Part) -> bool:

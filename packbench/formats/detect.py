@@ -22,7 +22,7 @@ from packbench.formats import (
     variable_size,
     vbp,
 )
-from packbench.formats.catalog import parse_capacity, read_catalog, refuse_both
+from packbench.formats.catalog import Catalog, parse_capacity, read_catalog, refuse_both
 from packbench.formats.request import Request
 from packbench.formats.text import Source, as_source, load_bytes, names_of
 
@@ -41,7 +41,7 @@ READERS: dict[str, Callable[[Request], list[Instance]]] = {
 def read(
     path: str | os.PathLike[str],
     capacity: Capacity | None = None,
-    nodes: Sequence[NodeType] | str | os.PathLike[str] | None = None,
+    nodes: Sequence[NodeType] | Catalog | str | os.PathLike[str] | None = None,
     *,
     input_format: str | None = None,
     resources: Sequence[str] | None = None,
@@ -53,8 +53,8 @@ def read(
     Parameters
     ----------
     path
-        The file, or "-" for standard input. A pickle is never loaded: the error says how to
-        convert it.
+        The file, or "-" for standard input. It may be in gzip, and a table may be an .xlsx workbook
+        or a Parquet file. A pickle is never loaded: the error says how to convert it.
     capacity
         One node type, in place of the file's own: a number, a list or mapping by resource, or
         text such as "cpu=4,memory=16Gi". A table or a bare list needs this or `nodes`.

@@ -20,8 +20,8 @@ from packbench.formats.json_rules import PodConflict, RuleReader, as_list, rules
 from packbench.formats.pod_limits import limit_at
 from packbench.formats.request import Request
 from packbench.formats.schema import convert
-from packbench.formats.sheet import letters_of
 from packbench.formats.text import Source
+from packbench.formats.titles import letters_of
 
 # An instance is written in the oldest version that can hold it. Version 2 adds rules, and counts
 # past the limit on listed pods.

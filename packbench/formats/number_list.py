@@ -1,26 +1,32 @@
 """A bare list of sizes, separated by lines, spaces, commas or semicolons."""
 
 import re
-import warnings
 
-from packbench.core.errors import InputWarning, quoted
+from packbench.core.errors import note, quoted
 from packbench.core.instance import Instance
 from packbench.formats.request import Request
-from packbench.formats.separators import plain_numbers
+from packbench.formats.separators import plain_numbers, with_slashes
+from packbench.formats.text import Source
+from packbench.formats.titles import column_name, read_title
+from packbench.formats.units import is_unit, split_amount
 
 _DECIMAL_COMMA = re.compile(r"(?<![\d,.])\d+,\d+(?![\d.]|,\d)")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})*(\.\d+)?")
-_SPACED_SUFFIX = re.compile(r"(?<=\d) (?=(?:[KMGTPE]i|[mkMGT])\b)")
+_SPACED_WORD = re.compile(r"(?<=\d) ([^\W\d_]+)\b")
+_FENCE = re.compile(r"(```|~~~)\w*")
+_FRACTION = re.compile(r"\d+/\d+")
+_SPACED_FRACTION = re.compile(r"(?<![\d./-])(\d{1,18}) +(\d{1,9})/(\d{1,9})(?![\d/.])")
 
 
 def read(request: Request) -> list[Instance]:
     """Read a list of sizes as one instance. A first line of words is a title."""
-    source, lines = request.source, request.source.lines
+    source, title = request.source, ""
+    lines = [line for line in source.lines if not _FENCE.fullmatch(line[1])]
     if len(lines) > 1 and _is_title(lines[0][1]):
         (number, title), *lines = lines
         if re.search(r"\d", title):
-            message = f"{source.at(number)}: {quoted(title)} was taken for a title, and not read."
-            warnings.warn(message, InputWarning, stacklevel=2)
+            note(f"{source.at(number)}: {quoted(title)} was taken for a title, and not read.")
+    lines = _with_whole_fractions(source, lines)
     has_semicolons = any(";" in line for _, line in lines)
     separator = re.compile(r"[\s;]+" if has_semicolons else r"[\s,]+")
     ambiguous = None if has_semicolons else _ambiguous_comma(lines)
@@ -32,9 +38,9 @@ def read(request: Request) -> list[Instance]:
             "Separate the values with semicolons, or write decimals with a point.",
         )
     cells = [
-        (number, cell.strip("\"'"))
+        (number, _unquoted(cell))
         for number, line in lines
-        for cell in separator.split(_SPACED_SUFFIX.sub("", line.partition("#")[0]))
+        for cell in separator.split(_SPACED_WORD.sub(_joined, line))
         if cell
     ]
 
@@ -42,7 +48,53 @@ def read(request: Request) -> list[Instance]:
         return source.at(cells[row][0])
 
     sizes = plain_numbers([cell for _, cell in cells], place, "," if has_semicolons else ".")
+    if read_title(title).unit:
+        return [request.instance({column_name(title): sizes}, place)]
     return [request.instance(sizes, place)]
+
+
+def _joined(word: re.Match[str]) -> str:
+    """Join a unit to the number before it."""
+    return word[1] if is_unit(word[1]) or word[1] == "Ei" else word[0]
+
+
+def _unquoted(cell: str) -> str:
+    # After a number alone, a quote stands for inches or feet.
+    return cell.strip("\"'") if cell[0] in "\"'" or not split_amount(cell) else cell
+
+
+def _with_whole_fractions(source: Source, lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """Drop comments, and join each mixed fraction that stands by itself, such as 161 1/4."""
+    joined = []
+    notes: list[str] = []
+    for number, line in lines:
+        line = with_slashes(line.partition("#")[0])
+        if "/" in line:
+            cells = re.split(r"([\t,;])", line)
+            line = "".join(_mixed_fraction(source, number, cell, notes) for cell in cells)
+        joined.append((number, line))
+    if notes:
+        note(notes[0])
+    return joined
+
+
+def _mixed_fraction(source: Source, line: int, cell: str, notes: list[str]) -> str:
+    found = [one for one in _SPACED_FRACTION.finditer(cell) if int(one[2]) < int(one[3])]
+    if not found:
+        return cell
+    whole, fraction = found[0][1], f"{found[0][2]}/{found[0][3]}"
+    doubt = f"{source.at(line)}: {quoted(found[0][0])}"
+    if (parts := split_amount(cell.strip(' "'))) and parts[0] == found[0][0]:
+        notes.append(f"{doubt} was read as one size, and not as {whole} and {fraction}.")
+        return cell.replace(found[0][0], f"{whole}-{fraction}")
+    if len(found) == len(_FRACTION.findall(cell)):
+        raise source.error(
+            line,
+            f"{quoted(found[0][0])} could be one size, or the two sizes {whole} and {fraction}. "
+            "Separate the sizes with commas.",
+        )
+    notes.append(f"{doubt} was read as two sizes, and not as one mixed fraction.")
+    return cell
 
 
 def _as_one_value(text: str) -> str:

@@ -1,17 +1,19 @@
 """The columns of a pod table that hold placement rules."""
 
 import re
-import warnings
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from packbench.core.arrays import Ints
-from packbench.core.errors import InputError, InputWarning, quoted, some_of
+from packbench.core.errors import InputError, quoted, some_of
+from packbench.formats.columns import Columns
 from packbench.formats.named_rules import all_pairs, note_shared_limit, rows_by_name
 from packbench.formats.pod_limits import read_limit
 from packbench.formats.request import Request
-from packbench.formats.sheet import EMPTY, Sheet, letters_of
+from packbench.formats.sheet import Sheet
+from packbench.formats.stray_rows import EMPTY
+from packbench.formats.titles import letters_of
 
 _TITLES = {
     "conflicts": (
@@ -43,31 +45,32 @@ def rule_of(title: str) -> str | None:
     return next((rule for rule, titles in _TITLES.items() if letters_of(title) in titles), None)
 
 
-def read_rule_columns(sheet: Sheet, request: Request, name_column: str | None) -> dict[str, Any]:
-    """Return the table's rules, as arguments of `Instance`."""
-    columns: dict[str, str] = {}
-    for title in sheet.header:
-        if (rule := rule_of(title)) and columns.setdefault(rule, title) != title:
-            cause = f"{quoted(columns[rule])} and {quoted(title)} hold the same rule. Keep one."
+def take_rule_columns(columns: Columns, request: Request) -> dict[str, str]:
+    """Return the title of the column that holds each rule."""
+    sheet, titles = columns.sheet, dict[str, str]()
+    for title in columns.free:
+        if (rule := rule_of(title)) and titles.setdefault(rule, title) != title:
+            cause = f"{quoted(titles[rule])} and {quoted(title)} hold the same rule. Keep one."
             raise sheet.source.error(sheet.header_line, cause)
-    names = sheet.text(name_column) if name_column else [""] * len(sheet.rows)
+    columns.use([*titles.values(), *(["id"] if "conflicts" in titles else [])])
+    if request.nodes and "allowed_types" not in titles and "node" not in sheet.header:
+        doubtful = [title for title in columns.free if letters_of(title) in _DOUBTFUL]
+        columns.skip(doubtful, "if it is a rule, name it node_types")
+    return titles
+
+
+def read_rules(
+    sheet: Sheet, titles: Mapping[str, str], request: Request, names: list[str]
+) -> dict[str, Any]:
+    """Return the table's rules, as arguments of `Instance`."""
     rules: dict[str, Any] = {}
-    if "conflicts" in columns:
-        rules["conflicts"] = _conflicts(sheet, columns["conflicts"], names)
-    if "max_per_node" in columns:
-        rules["max_per_node"] = _limits(sheet, columns["max_per_node"], names)
-    if "allowed_types" in columns:
-        rules["allowed_types"] = _allowed_types(sheet, columns["allowed_types"], request)
-    elif request.nodes and "node" not in sheet.header:
-        _note_doubtful(sheet)
+    if "conflicts" in titles:
+        rules["conflicts"] = _conflicts(sheet, titles["conflicts"], names)
+    if "max_per_node" in titles:
+        rules["max_per_node"] = _limits(sheet, titles["max_per_node"], names)
+    if "allowed_types" in titles:
+        rules["allowed_types"] = _allowed_types(sheet, titles["allowed_types"], request)
     return rules
-
-
-def _note_doubtful(sheet: Sheet) -> None:
-    for title in sheet.header:
-        if letters_of(title) in _DOUBTFUL:
-            message = f"{quoted(title)} was not read. If it is a rule, name it node_types."
-            warnings.warn(f"{sheet.source.label}: {message}", InputWarning, stacklevel=2)
 
 
 def _split(cell: str, known: Collection[str]) -> list[str]:
@@ -110,7 +113,11 @@ def _limits(sheet: Sheet, column: str, names: list[str]) -> list[int | None]:
 
 
 def _allowed_types(sheet: Sheet, column: str, request: Request) -> list[list[str] | None]:
-    known = [str(node.name) for node in request.nodes or []]
+    known = (
+        [str(node.name) for node in request.offered.types]
+        if request.offered and request.nodes
+        else []
+    )
 
     def types(cell: str) -> list[str] | None:
         if cell.lower() in _ANY_TYPE and cell not in known:

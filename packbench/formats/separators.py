@@ -1,13 +1,16 @@
-"""Decimal commas and thousands separators, judged for a whole column at once."""
+"""Decimal commas, thousands separators and mixed fractions, judged for a whole column."""
 
 import re
+import unicodedata
 import warnings
 
 from packbench.core.errors import InputError, InputWarning, quoted
 from packbench.core.scaling import Place
 
 _SPACED = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")
-_MARKED = re.compile(r"[+-]?([\d.,]*[.,][\d.,]*)(?:[eE][+-]?\d+)?\s?[A-Za-z]*")
+_MARKED = re.compile(r"[+-]?([\d.,]*[.,][\d.,]*)(?:[eE][+-]?\d+)?\s*(?:[^\W\d]+3?|[\"'″\u2032”’])?")
+MIXED_FRACTION = re.compile(r"(\d{1,18})(?:\s+|-)(\d{1,9})/(\d{1,9})(?![\d/.])")
+_FRACTION_SIGN = re.compile(r"\s*([¼-¾⅐-⅞])")
 _GROUPED = {
     ",": re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ".": re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
@@ -23,7 +26,7 @@ def plain_numbers(
     `usual_mark` is the decimal mark that goes with the file's delimiter, if any does. In a column
     of `whole` numbers, a mark before three digits can only group them.
     """
-    cells = [cell if cell.isdigit() else _SPACED.sub("", cell.lstrip("'")) for cell in cells]
+    cells = [cell if cell.isdigit() else _SPACED.sub("", one_fraction(cell)) for cell in cells]
     marked = {
         row: match[1]
         for row, cell in enumerate(cells)
@@ -37,6 +40,25 @@ def plain_numbers(
             continue
         cells[row] = cells[row].replace(",", ".") if cells[row].count(",") == 1 else cells[row]
     return cells
+
+
+def with_slashes(text: str) -> str:
+    """Respell each fraction that is one character: 1½ becomes 1 1/2."""
+    if text.isascii():
+        return text
+    spelled = _FRACTION_SIGN.sub(lambda sign: " " + unicodedata.normalize("NFKC", sign[1]), text)
+    return spelled.replace("\u2044", "/").strip()
+
+
+def one_fraction(cell: str) -> str:
+    """Respell 161 1/4 as 645/4, and drop the apostrophe that marks a cell as text."""
+    cell = with_slashes(cell.lstrip("'"))
+    if "/" not in cell or not (match := MIXED_FRACTION.match(cell)):
+        return cell
+    whole, numerator, denominator = map(int, match.groups())
+    if numerator >= denominator:
+        return cell
+    return f"{whole * denominator + numerator}/{denominator}{cell[match.end() :]}"
 
 
 def _certain_mark(digits: str) -> str | None:

@@ -1,30 +1,28 @@
-"""A CSV or TSV file as columns: finds the delimiter and the header, whatever lies above it."""
+"""A table as columns of text: finds the delimiter and the header, whatever lies around them."""
 
-import contextlib
 import csv
 import io
-import math
 import re
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import TypeVar
 
 from packbench.core.errors import InputError, quoted
-from packbench.formats.separators import plain_numbers
+from packbench.formats.separators import MIXED_FRACTION, plain_numbers
+from packbench.formats.stray_rows import EMPTY, Row, note_rows_above, refuse_totals, without_strays
 from packbench.formats.text import Source
+from packbench.formats.titles import column_name, is_known, read_title
+from packbench.formats.units import split_amount
 
 _DELIMITERS = (",", ";", "\t", "|", " ")
 _USUAL_MARK = {",": ".", ";": ","}
 _HEADER_SEARCH_ROWS = 30
-_NUMBER = re.compile(r"'?[-+]?[\d.][\d.,\s'’/]*(?:[eE][-+]?\d+)?[A-Za-z]{0,3}")
-_TOTAL = re.compile(r"(?i)(grand |sub-?)?(total|sum)s?([: ].*)?")
-# What kubectl and people write for nothing, and for an amount that they do not know.
-EMPTY = frozenset(["<none>", "none", "None", "-", "--", "\u2013", "\u2014"])
-_UNKNOWN = frozenset(["", "?", "<unknown>", "n/a", "#n/a", "na", "nan", "null", "tbd"])
-_FOOTER_ROWS = 3
+# What people write for an amount that they do not know.
+UNKNOWN = frozenset(["", "?", "<unknown>", "n/a", "#n/a", "na", "nan", "null", "tbd", "unknown"])
+# A code fence, or a line that Markdown and database shells draw.
+_DECORATION = re.compile(r"(```|~~~)\w*|[-=+:|_*\s\u2500-\u257f]{3,}")
 
-Row = tuple[int, list[str]]
 _Value = TypeVar("_Value")
 
 
@@ -37,21 +35,32 @@ class Sheet:
     header_line: int
     header: list[str]
     rows: list[Row]
+    # Each title as the file spells it.
+    written: Mapping[str, str] = field(default_factory=dict)
 
     def place(self, row: int) -> str:
         """Name a row's file and line, for a message."""
         return self.source.at(self.rows[row][0])
 
-    def find(self, names: Collection[str]) -> str | None:
-        """Return the first of these columns that the sheet has."""
-        return next((name for name in names if name in self.header), None)
+    def quoted(self, name: str) -> str:
+        """Quote a column's title, for a message."""
+        return quoted(self.written.get(name, name), 60)
 
-    def text(self, name: str) -> list[str]:
-        """Return a column's cells."""
+    def only(self, rows: Collection[int]) -> "Sheet":
+        """Return the sheet with these rows alone."""
+        return replace(self, rows=[self.rows[row] for row in rows])
+
+    def cells(self, index: int) -> list[str]:
+        """Return the cells of the column at a position."""
+        return [cells[index] if index < len(cells) else "" for _, cells in self.rows]
+
+    def text(self, name: str | None) -> list[str]:
+        """Return a column's cells. Those of no column, None, are empty."""
+        if name is None:
+            return [""] * len(self.rows)
         if self.header.count(name) > 1:
             raise self.source.error(self.header_line, f"two columns are named {quoted(name)}.")
-        index = self.header.index(name)
-        return [cells[index] if index < len(cells) else "" for _, cells in self.rows]
+        return self.cells(self.header.index(name))
 
     def each(self, name: str, cells: list[str], read: Callable[[str], _Value]) -> list[_Value]:
         """Read each distinct cell of a column once. An error names the first line that has it."""
@@ -63,69 +72,114 @@ class Sheet:
                 raise InputError(f"{self.place(cells.index(cell))}, {name}: {error}") from None
         return [values[cell] for cell in cells]
 
-    def _amounts(self, name: str) -> list[str]:
-        return ["" if cell in EMPTY else cell for cell in self.text(name)]
-
     def holds_numbers(self, name: str) -> bool:
-        """Whether at least half of a column's known cells are numbers."""
+        """Whether at least half of a column's known cells are amounts."""
         # One bad cell must not hide a whole resource.
-        cells = [one for one in self._amounts(name) if one.lower() not in _UNKNOWN] if name else []
-        return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) >= max(len(cells), 1)
+        cells = self.cells(self.header.index(name))
+        known = [one for one in cells if one not in EMPTY and one.lower() not in UNKNOWN]
+        amounts = {cell for cell in set(known) if split_amount(cell)}
+        return 2 * sum(cell in amounts for cell in known) >= max(len(known), 1)
 
     def numbers(self, name: str, blank: str | None = None, whole: bool = False) -> list[str]:
         """Return a column respelled with decimal points. An empty cell becomes `blank`."""
-        cells = self._amounts(name)
+        cells = ["" if cell in EMPTY else cell for cell in self.text(name)]
         if blank is None and "" in cells:
             raise self.source.error(self.rows[cells.index("")][0], f"{name} is empty.")
-        cells = [cell or blank or "" for cell in cells]
-        return plain_numbers(cells, self.place, _USUAL_MARK.get(self.delimiter), whole)
+        tidy = {cell: _without_remarks(cell) if cell else blank or "" for cell in set(cells)}
+        return self.respelled([tidy[cell] for cell in cells], whole)
+
+    def respelled(self, cells: list[str], whole: bool = False) -> list[str]:
+        """Return a cell for each row with decimal points, and no grouping."""
+        usual_mark = "." if self.source.is_grid else _USUAL_MARK.get(self.delimiter)
+        return plain_numbers(cells, self.place, usual_mark, whole)
 
 
-def column_name(cell: str) -> str:
-    """Normalise a column's title: lower case, with underscores for spaces."""
-    return re.sub(r"\s+", "_", cell.strip().lower())
+def _without_remarks(cell: str) -> str:
+    """Keep only the number and the unit of a cell such as "3 pcs" or "2 vCPUs (shared)"."""
+    number, word = split_amount(cell) or (cell, "")
+    return cell if word and cell.endswith(word) else f"{number} {word}".rstrip()
 
 
-def letters_of(title: str) -> str:
-    """Return a title's letters alone, so that max-pods, max_pods and maxPods are one."""
-    return re.sub(r"[\W_]", "", title.lower())
+def find_sheet(source: Source, expected: Collection[str] = ()) -> Sheet | None:
+    """Read the table whose header has the most known titles, or return None if none has any.
 
-
-def find_sheet(source: Source, known: Collection[str]) -> Sheet | None:
-    """Read the table whose header has the most `known` names, or return None if none has any."""
+    A title that is `expected` is enough by itself. Others must be over rows that look like a table.
+    """
     best: tuple[int, int, int, str] | None = None
-    for delimiter in _DELIMITERS:
-        head = list(islice(_rows(source, delimiter, strict=False), _HEADER_SEARCH_ROWS))
-        for position, (_, cells) in enumerate(head):
-            hits = sum(column_name(cell) in known for cell in cells)
-            below = [row for _, row in head[position + 1 :]]
-            if hits and (delimiter != " " or {len(row) for row in below} == {len(cells)}):
+    for delimiter in _delimiters(source):
+        head = [row for _, row in islice(_rows(source, delimiter, False), _HEADER_SEARCH_ROWS)]
+        for position, cells in enumerate(head):
+            below = head[position + 1 :]
+            if hits := _known_titles(cells, below, delimiter, expected):
                 # A lone column reads alike under any delimiter. Prefer one that splits no row.
                 whole_rows = sum(len(row) <= len(cells) for row in below) - len(below)
                 if best is None or (hits, whole_rows) > best[:2]:
                     best = (hits, whole_rows, position, delimiter)
-    if best is None:
-        return None
-    *_, position, delimiter = best
-    (header_line, titles), *rows = islice(_rows(source, delimiter), position, None)
-    header = [column_name(title) for title in titles]
-    rows = [row for row in rows if [column_name(cell) for cell in row[1]] != header]
-    if len(header) == 1 and delimiter != ",":
-        _refuse_ambiguous_commas(source, rows)
-    sheet = Sheet(source, delimiter, header_line, header, rows)
-    _refuse_long_rows(sheet)
-    _refuse_totals(sheet)
-    return sheet
+    return None if best is None else _sheet(source, *best[2:])
 
 
 def guess_sheet(source: Source) -> Sheet | None:
     """Read a table with unfamiliar titles: a first line of words, over rows that are as wide."""
-    for delimiter in _DELIMITERS[:-1]:
+    for delimiter in _delimiters(source)[:4]:
         head = [row for _, row in islice(_rows(source, delimiter, False), _HEADER_SEARCH_ROWS)]
         is_regular = len(head) > 1 and len(head[0]) > 1 and len(set(map(len, head))) == 1
         if is_regular and all(title[:1].isalpha() for title in head[0]):
-            return find_sheet(source, set(map(column_name, head[0])))
+            return _sheet(source, 0, delimiter)
     return None
+
+
+def _delimiters(source: Source) -> tuple[str, ...]:
+    return ("\t",) if source.is_grid else _DELIMITERS
+
+
+def _known_titles(
+    cells: list[str], below: list[list[str]], delimiter: str, expected: Collection[str]
+) -> int:
+    """Count the known titles in a row, or return 0 if it cannot be the header."""
+    sure = sum(column_name(cell) in expected for cell in cells)
+    hits = sum(column_name(cell) in expected or is_known(cell) for cell in cells)
+    if not hits or (hits == 1 and any(map(split_amount, cells))):
+        return 0
+    if delimiter == " ":
+        is_regular = {len(row) for row in below} == {len(cells)}
+        is_list = all(MIXED_FRACTION.fullmatch(" ".join(row)) for row in below)
+        return hits if sure and is_regular and not is_list else 0
+    if sure:
+        return hits
+    if len(cells) == 1:
+        # Without a unit, this is only the title of a list.
+        has_unit = read_title(cells[0]).unit is not None
+        return int(has_unit and all(len(row) == 1 and _is_one_amount(row[0]) for row in below))
+    return hits if hits > 1 or all(len(row) <= len(cells) for row in below) else 0
+
+
+def _is_one_amount(cell: str) -> bool:
+    number, _ = split_amount(cell) or ("", "")
+    return len(number.split()) == 1 or bool(MIXED_FRACTION.fullmatch(number))
+
+
+def _sheet(source: Source, position: int, delimiter: str) -> Sheet:
+    """Read the table whose header is the row at `position`."""
+    everything = list(_rows(source, delimiter))
+    (header_line, titles), *rows = everything[position:]
+    header = [column_name(title) for title in titles]
+    rows = [row for row in rows if not _repeats(row[1], header)]
+    note_rows_above(source, everything[:position], len(header))
+    if len(header) == 1 and delimiter != ",":
+        _refuse_ambiguous_commas(source, rows)
+    written = dict(zip(header, titles, strict=True))
+    sheet = Sheet(source, delimiter, header_line, header, rows, written)
+    _refuse_long_rows(sheet)
+    if any(len(cells) < len(header) or "" in cells for _, cells in rows):
+        numeric = [n for n, name in enumerate(header) if name and sheet.holds_numbers(name)]
+        sheet = replace(sheet, rows=without_strays(source, delimiter, rows, numeric, len(header)))
+    refuse_totals(source, sheet.rows)
+    return sheet
+
+
+def _repeats(cells: list[str], header: list[str]) -> bool:
+    """Whether a row is the header again, as where files were joined."""
+    return len(cells) == len(header) and all(map(str.__eq__, map(column_name, cells), header))
 
 
 def _rows(source: Source, delimiter: str, strict: bool = True) -> Iterator[Row]:
@@ -144,8 +198,10 @@ def _rows(source: Source, delimiter: str, strict: bool = True) -> Iterator[Row]:
             cells = [cell.strip() for cell in raw]
             while cells and not cells[-1]:
                 cells.pop()
+            if delimiter == "|" and lines[done - 1].lstrip().startswith("|"):
+                del cells[:1]
             is_comment = len(cells) > 0 and cells[0].startswith("# ")
-            if cells and not is_comment:
+            if cells and not is_comment and not _DECORATION.fullmatch("".join(cells)):
                 yield reader.line_num, cells
     except csv.Error:
         if strict:
@@ -154,7 +210,7 @@ def _rows(source: Source, delimiter: str, strict: bool = True) -> Iterator[Row]:
 
 def _refuse_ambiguous_commas(source: Source, rows: list[Row]) -> None:
     for line, cells in rows:
-        if re.fullmatch(r"\d+,\d+", cells[0]):
+        if re.fullmatch(r"\d+,\d+", cells[0]) and not source.is_grid:
             raise source.error(line, _ambiguous_comma_message(cells[0]))
 
 
@@ -176,27 +232,3 @@ def _refuse_long_rows(sheet: Sheet) -> None:
         raise sheet.source.error(
             line, f"there are {len(cells)} values, but the header has {len(sheet.header)} columns."
         )
-
-
-def _refuse_totals(sheet: Sheet) -> None:
-    """Raise InputError on a row that looks like a spreadsheet's total."""
-    rows = sheet.rows if len(sheet.rows) > 1 else []
-    labels = [(line, cells[0]) for line, cells in rows]
-    labels += [(line, next(filter(None, cells))) for line, cells in rows[-_FOOTER_ROWS:]]
-    advice = "could be a sum of the rows above. Remove or rename the row."
-    for line, label in labels:
-        if _TOTAL.fullmatch(label):
-            raise sheet.source.error(line, f"{quoted(label)} {advice}")
-    if len(rows) > 2 and _ends_in_unlabelled_total([cells for _, cells in rows]):
-        raise sheet.source.error(rows[-1][0], f"this row has no name, and {advice}")
-
-
-def _ends_in_unlabelled_total(rows: list[list[str]]) -> bool:
-    *above, last = rows
-    if last[0] or not all(cells[0] for cells in above):
-        return False
-    for *parts, whole in zip(*rows, strict=False):
-        with contextlib.suppress(ValueError):
-            if float(whole) and math.isclose(sum(map(float, parts)), float(whole)):
-                return True
-    return False

@@ -11,7 +11,7 @@ from packbench.core.instance import Instance
 from packbench.core.intake import NodeType
 from packbench.core.numbers import read_count, read_number
 from packbench.formats.request import Request
-from packbench.formats.sheet import Row
+from packbench.formats.stray_rows import Row
 from packbench.formats.text import Source
 
 _SEPARATOR = re.compile(r"[\s,;]+")

@@ -58,7 +58,7 @@ def test_names_that_repeat_get_their_dataset(saved):
 @pytest.mark.parametrize(
     ("document", "capacity", "names"),
     [
-        ({"a": instance(A), "b": instance(B), "l1_bound": 2.0}, None, ["a", "b"]),
+        ({"a": instance(A), "b": instance(B)}, None, ["a", "b"]),
         ({"3": [A, B]}, 100, ["set-0", "set-1"]),
         ({"3": [A], "4": [B]}, 100, ["set/3-0", "set/4-0"]),
         ([A, B], 100, ["set-0", "set-1"]),
@@ -230,7 +230,8 @@ def test_the_two_lines_convert_a_pickle(save, cli):
     _, *code = printed.err.splitlines()
     assert (printed.code, len(code)) == (2, 2)
     exec("\n".join(code), {})
-    assert shown(read("it's.json")) == [("a", A, 100), ("b", B, 100)]
+    with pytest.warns(InputWarning, match='"l1_bound" was not read'):
+        assert shown(read("it's.json")) == [("a", A, 100), ("b", B, 100)]
 
 
 def test_pickles_in_a_folder_or_a_suite(saved, cli):

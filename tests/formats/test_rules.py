@@ -64,7 +64,7 @@ def test_a_table_names_the_node_types_that_a_pod_may_use(saved):
     ("table", "note"),
     [
         ("name,size,max_per_node\na,1,2\na,2,2\n", "limits each row named .a. by itself"),
-        ("name,size,node_type\na,1,small\n", "If it is a rule, name it node_types"),
+        ("name,size,node_type\na,1,small\n", "if it is a rule, name it node_types"),
         ('{"pods": [{"size": 1, "owner": "x"}]}', "pods: .owner. was not read"),
         ('{"sizes": [1], "max_items": 2}', "max_items. was not read"),
     ],

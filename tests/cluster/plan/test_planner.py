@@ -19,10 +19,12 @@ from packbench.cluster.kube.reader import build_cluster
 from packbench.cluster.kube.scheduler import Scheduler
 from packbench.cluster.kube.snapshot import Snapshot
 from packbench.cluster.plan.checker import violations
+from packbench.cluster.plan.node_types import read_node_types
 from packbench.cluster.plan.planner import Planner
-from packbench.cluster.plan.supply import Supply, read_node_types
+from packbench.cluster.plan.supply import Supply
 from packbench.cluster.plan.translation import BY_SIZE
 from packbench.core.errors import UnsupportedError
+from packbench.formats.catalog import Catalog
 
 EXAMPLE = [
     ROOT / "docs/example/shop.yaml",
@@ -111,7 +113,7 @@ def fewest_valid_nodes(pods, offers):
 
 
 def test_exact_proves_the_optimum_of_brute_force():
-    supply, missed = Supply(read_node_types(catalog(None, "cpu=4")), ["x", "y"]), []
+    supply, missed = Supply(read_node_types(Catalog(catalog(None, "cpu=4"))), ["x", "y"]), []
     for seed in range(40):
         cluster = build_cluster(random_workloads(random.Random(seed)))
         cluster.pods[5:] = []
@@ -190,7 +192,7 @@ def conflicting_workloads(rng):
 
 def test_the_relaxed_instance_states_conflicts_exactly(saved):
     text = "name,cpu,pods,cost,labels\ns,2,9,2,\nm,4,2,3,disk=ssd\nl,8,9,5,"
-    supply = Supply(read_node_types(catalog(saved(text, "nodes.csv"), None)))
+    supply = Supply(read_node_types(Catalog(catalog(saved(text, "nodes.csv"), None))))
     for seed in range(20):
         cluster = build_cluster(conflicting_workloads(random.Random(seed)))
         optimum = cheapest_by_definition(cluster.pods, [one.node for one in supply.types])

@@ -271,7 +271,8 @@ def test_consolidate_alone_is_compared_with_the_optimum():
 
 
 def test_consolidate_needs_a_dump(cli):
-    printed = cli("plan", FAULTS / "beta-os.json", "--capacity", "cpu=4", "-s", "consolidate")
+    capacity = ("--capacity", "cpu=4,memory=16Gi")
+    printed = cli("plan", FAULTS / "beta-os.json", *capacity, "-s", "consolidate")
     assert (printed.code, "needs a dump" in printed.err) == (2, True)
 
 

@@ -237,7 +237,7 @@ def test_a_price_that_no_float_holds_is_exact(simulate, price, total):
     ("trace", "flags", "cause"),
     [
         (HEAD + "a,1,10,5\n", (), "line 2: the pod ends before it starts"),
-        (HEAD + "a,1,0,5m\n", (), 'line 2, end: "5m" is not seconds'),
+        (HEAD + "a,1,0,5kg\n", (), 'line 2, end: "5kg" is not a time'),
         (HEAD + "a,1,0,9\nb,x,0,9\n", (), 'line 3, cpu: "x" is not a number'),
         (HEAD + "a,1,0,1e12\n", (), "more than ten years"),
         ("name,cpu\na,1\n", (), "a trace needs a header"),
@@ -332,8 +332,8 @@ def test_a_pod_that_keeps_running_out_of_memory_buys_no_fleet(simulate):
 @pytest.mark.parametrize(
     ("trace", "note"),
     [
-        ("name,memory,mem_used,start,end\na,1Gi,6Gi,0,60\n", '"mem_used" is not read'),
-        ("name,memory,start,end\na,512,0,60\n", "they are bytes"),
+        ("name,memory,gpu_used,start,end\na,1Gi,1,0,60\n", 'not used: "gpu_used"'),
+        ("name,memory,start,end\na,512,0,60\n", "was read as 512 bytes"),
         ("name,memory,start,end\na,1Gi,1767225600000,1767225660000\n", "like milliseconds"),
     ],
 )
