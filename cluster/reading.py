@@ -1,7 +1,6 @@
 """Reading a cluster from files, folders and standard input."""
 
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from packbench.cluster.documents import ORIGIN, Document, load_documents, without_collection
 from packbench.cluster.ecs.tasks import add_tasks, ecs_documents
 from packbench.cluster.kube.model import Cluster
-from packbench.core.errors import InputError, InputWarning, counted, some_of
+from packbench.core.errors import InputError, counted, note, some_of
 from packbench.formats.text import Source, as_source, load, load_bytes, suffix_of
 
 SUFFIXES = (".yaml", ".yml", ".json")
@@ -48,7 +47,7 @@ def read_cluster(paths: Sequence[str], autoscaled: str | None = None) -> Cluster
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=3)
+    note(message)
 
 
 def read_objects(paths: Sequence[str], note: Callable[[str], None] = _warn) -> list[Any]:

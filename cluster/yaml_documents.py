@@ -5,7 +5,6 @@ events, since PyYAML's own loader has other scalars and no limits, and is severa
 """
 
 import re
-import warnings
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
 from packbench.cluster.yaml_scalars import as_key, resolve, resolve_tagged, resolve_value
-from packbench.core.errors import InputError, InputWarning, some_of
+from packbench.core.errors import InputError, note, some_of
 from packbench.formats.text import Source
 
 MAX_DEPTH = 100
@@ -82,11 +81,9 @@ class _Builder:
                 documents.append(self._value(self._next_event(), 0))
         if self._replacing_lines:
             lines = [str(line) for line in sorted(self._replacing_lines)]
-            warnings.warn(
+            note(
                 f"{self._source.label}, line {some_of(lines)}: a key is given a second value, "
-                "which replaces the first, as in Kubernetes. Two objects need `---` between them.",
-                InputWarning,
-                stacklevel=2,
+                "which replaces the first, as in Kubernetes. Two objects need `---` between them."
             )
         return documents
 

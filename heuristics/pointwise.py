@@ -4,14 +4,13 @@ The rule is called once for each distinct size, on every room that fits it, and 
 pods by that table. Where a table would not pay, the rule is called for each pod on the open nodes.
 """
 
-import warnings
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from packbench.core.arrays import Ints
-from packbench.core.errors import InputWarning, describe_error
+from packbench.core.errors import describe_error, note
 from packbench.heuristics import kernels
 from packbench.heuristics.pointwise_check import Row, are_identical, check_pointwise
 from packbench.heuristics.scoring import Scorer, Scores, in_time, place_by_scores
@@ -59,7 +58,7 @@ def place_pointwise(
         # It may fail only on a room that no node ever has. If not, it fails again here.
         assignment = place_by_scores(score, sizes, capacity, context)
         message = f"A pointwise rule ran slowly, as it fails on some room: {failure}"
-        warnings.warn(message, InputWarning, stacklevel=2)
+        note(message)
         return assignment
     if is_tabulated:
         known.update({row.size: row for row in rows})

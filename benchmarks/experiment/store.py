@@ -8,14 +8,13 @@ import fcntl
 import itertools
 import os
 import time
-import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from packbench.benchmarks.experiment.journal import Journal
 from packbench.benchmarks.experiment.records import RunRecord
-from packbench.core.errors import InputError, InputWarning, quoted
+from packbench.core.errors import InputError, note, quoted
 from packbench.formats.schema import convert
 
 RUNS, ROWS, OPTIMA, PROOFS = "runs.jsonl", "rows.jsonl", "optima.jsonl", "proofs.jsonl"
@@ -41,7 +40,7 @@ def open_store(
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            warnings.warn(f"{folder}: waiting for another run to end.", InputWarning, stacklevel=2)
+            note(f"{folder}: waiting for another run to end.")
             fcntl.flock(lock, fcntl.LOCK_EX)
         store = {
             name: stack.enter_context(contextlib.closing(Journal(folder / name, schema)))

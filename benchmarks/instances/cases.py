@@ -1,7 +1,6 @@
 """Where a run's instances come from: generators, files and folders. They are made as needed."""
 
 import json
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import length_hint
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from packbench.benchmarks.instances.generators import Recipe
-from packbench.core.errors import InputError, InputWarning, some_of
+from packbench.core.errors import InputError, note, some_of
 from packbench.core.instance import Instance
 from packbench.core.intake import MAX_PODS, NodeType
 from packbench.core.types import Capacity
@@ -178,7 +177,7 @@ def files_in(folder: Path, reading: Reading) -> list[Path]:
         names = some_of(tables, 3)
         kinds = "tables and arrays" if any(name.endswith(".npy") for name in tables) else "tables"
         message = f"{folder}: {kinds} are read only with `capacity=`. Not read: {names}."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        note(message)
     paths = [path for path in visible if suffix_of(path) in wanted]
     _note_pickles(folder, visible, paths)
     if not paths:
@@ -202,7 +201,7 @@ def _note_pickles(folder: Path, files: list[Path], read: list[Path]) -> None:
             f"{folder}: pickles are never loaded. Name one by itself to see how to convert it. "
             f"Not read: {some_of(names, 3)}."
         )
-        warnings.warn(message, InputWarning, stacklevel=2)
+        note(message)
 
 
 def note_if_sorted(instance: Instance) -> bool:
@@ -216,10 +215,8 @@ def note_if_sorted(instance: Instance) -> bool:
         sizes = entries.sizes[entries.counts > 0]
     is_sorted = (sizes[1:] <= sizes[:-1]).all() and (sizes[0] != sizes[-1]).any()
     if is_sorted:
-        warnings.warn(
+        note(
             f"{instance.name} is sorted, largest first, so online rules act like offline ones: "
-            "first-fit equals FFD. Add `shuffle=True` for a random arrival order.",
-            InputWarning,
-            stacklevel=2,
+            "first-fit equals FFD. Add `shuffle=True` for a random arrival order."
         )
     return bool(is_sorted)

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from packbench.core.errors import InputWarning
+from packbench.core.errors import InputWarning, note
 from packbench.formats.picture import Picture
 
 _MOST_PROCESSES = 8
@@ -32,8 +32,8 @@ def draw_all(
         on_step(f"Drew figure {number} of {len(pictures)}.")
         files |= drawn.files
         notes += drawn.notes
-    for note in dict.fromkeys(notes):
-        warnings.warn(note, InputWarning, stacklevel=2)
+    for message in dict.fromkeys(notes):
+        note(message)
     return files
 
 

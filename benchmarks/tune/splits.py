@@ -1,7 +1,6 @@
 """Training, validation and test instances, kept apart."""
 
 import itertools
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import numpy as np
 
 from packbench.benchmarks.instances.cases import Case
 from packbench.benchmarks.instances.generators import Random
-from packbench.core.errors import InputError, InputWarning
+from packbench.core.errors import InputError, note
 from packbench.core.instance import Instance
 from packbench.core.intake import MAX_PODS
 
@@ -86,7 +85,7 @@ def _cut(cases: Sequence[Case], random: Random) -> list[Case]:
             f"{_MIN_INSTANCES * _MIN_PART} pods, to keep training, validation and test apart."
         )
     message = f"There are few instances, so their pods were dealt into {len(parts)} smaller ones."
-    warnings.warn(message, InputWarning, stacklevel=2)
+    note(message)
     return parts
 
 

@@ -1,6 +1,5 @@
 """From a KubeSchedulerConfiguration, or a legacy Policy, to profiles."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ from packbench.cluster.kube.extender_settings import read_extenders
 from packbench.cluster.kube.model import DEFAULT_SCHEDULER
 from packbench.cluster.kube.profile import FILTER_PLUGINS, WEIGHTS, Profile, Profiles
 from packbench.cluster.kube.terms import spread_of
-from packbench.core.errors import InputError, InputWarning, quoted
+from packbench.core.errors import InputError, note, quoted
 
 _STRATEGIES = ("LeastAllocated", "MostAllocated", "RequestedToCapacityRatio")
 # For each filter plug-in, the legacy predicates that turn it on.
@@ -119,7 +118,7 @@ class _Policy(Record, frozen=True):
 
 
 def _warn_unmodelled(what: str) -> None:
-    warnings.warn(f"Not modelled in the profile: {what}.", InputWarning, stacklevel=2)
+    note(f"Not modelled in the profile: {what}.")
 
 
 def from_configuration(document: Document) -> Profiles:

@@ -1,6 +1,5 @@
 """Filter and score nodes by a profile's HTTP extenders, as kube-scheduler does."""
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from packbench.cluster.kube.extender_client import Client, ExtenderError, Extend
 from packbench.cluster.kube.model import Node, Pod
 from packbench.cluster.kube.profile import Extender
 from packbench.cluster.kube.quantities import MAX_AMOUNT, SCALES
-from packbench.core.errors import InputWarning
+from packbench.core.errors import note
 
 # An extender scores from 0 to 10, and a plug-in from 0 to 100.
 _SCORE_SCALE = 10
@@ -33,7 +32,7 @@ class Verdict:
 
 
 def _warn(pod: Pod, message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=2)
+    note(message)
 
 
 class Extenders:

@@ -1,7 +1,6 @@
 """Scheduler profiles: which plug-ins run, with what weights and arguments."""
 
 import itertools
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +10,7 @@ import numpy as np
 from packbench.cluster.documents import Document, load_documents
 from packbench.cluster.kube.model import DEFAULT_SCHEDULER, Spread
 from packbench.core.arrays import Ints
-from packbench.core.errors import InputError, InputWarning
+from packbench.core.errors import InputError, note
 from packbench.formats.text import load
 
 WEIGHTS = {
@@ -141,7 +140,7 @@ def read_profiles(path: str, call_extenders: bool = False) -> Profiles:
 
 
 def _note(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=2)
+    note(message)
 
 
 def _configuration_among(documents: list[Document], label: str) -> Document:

@@ -1,11 +1,10 @@
 """Convert Alibaba's 2023 GPU trace (Weng and others, USENIX ATC 2023) to a trace and a catalog."""
 
-import warnings
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from packbench.core.errors import InputError, InputWarning, quoted
+from packbench.core.errors import InputError, note, quoted
 from packbench.formats.sheet import Sheet
 
 _CLASSES = {"BE": "BestEffort", "LS": "Burstable"}
@@ -49,7 +48,7 @@ def as_trace(sheet: Sheet) -> Sheet:
     if not {"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli", "qos"} <= set(sheet.header):
         return sheet
     message = "A node's GPUs are pooled, so a part of a GPU need not fit on one device."
-    warnings.warn(message, InputWarning, stacklevel=2)
+    note(message)
     gpus = zip(_integers(sheet, "num_gpu"), _integers(sheet, "gpu_milli"), strict=True)
     kept = ("name", "creation_time", "deletion_time")
     columns = {name: sheet.text(name) for name in kept if name in sheet.header} | _sizes(sheet)

@@ -1,6 +1,5 @@
 """Node failures, spot interruptions, and the events that a scenario lists."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -15,7 +14,7 @@ from packbench.cluster.sim.fleet import Binding, Machine, Unschedulable
 from packbench.cluster.sim.history import Step
 from packbench.cluster.sim.model import SECOND, NodeEvent, millis
 from packbench.cluster.sim.simulation import Simulation
-from packbench.core.errors import InputWarning, quoted
+from packbench.core.errors import note, quoted
 
 # A drain that has not finished after this long is reported as stalled.
 _DRAIN_TIMEOUT = 600 * SECOND
@@ -71,7 +70,7 @@ class Disruptions:
             message = (
                 f"{event.place}: in some replay, no node was {quoted(event.nodes)} at that time."
             )
-            warnings.warn(message, InputWarning, stacklevel=2)
+            note(message)
         for machine in targets:
             self._apply(event, machine)
 

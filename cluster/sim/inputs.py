@@ -1,6 +1,5 @@
 """Build a scenario from a trace, a catalog, a starting state and events."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -33,7 +32,7 @@ from packbench.cluster.sim.model import (
     qos_of,
 )
 from packbench.cluster.sim.trace import Trace, find_trace
-from packbench.core.errors import InputError, InputWarning, quoted
+from packbench.core.errors import InputError, note, quoted
 from packbench.formats import titles
 from packbench.formats.catalog import Catalog, whole_numbers
 from packbench.formats.sheet import Sheet
@@ -108,8 +107,8 @@ def build_scenario(inputs: Inputs) -> Scenario:
     # Only `plan` has that argument.
     shown = (note.removesuffix(" `reserved=` sets it.") for note in notes)
     scenario = replace(scenario, notes=list(dict.fromkeys(shown)))
-    for note in scenario.notes:
-        warnings.warn(note, InputWarning, stacklevel=2)
+    for message in scenario.notes:
+        note(message)
     return scenario
 
 
@@ -168,7 +167,7 @@ def _on_replay_clock(tasks: list[Task], origin: int, inputs: Inputs) -> list[Tas
         raise InputError(f"{inputs.name}: no pod is wanted for any length of time.")
     if instant := sum(task.start == task.end for task in tasks):
         message = f"Pods that end when they start are left out: {instant:,}."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        note(message)
     return kept
 
 

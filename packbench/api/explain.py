@@ -1,6 +1,5 @@
 """What the command `explain` does: find one pod, and judge every node for it."""
 
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from packbench.cluster.kube.model import Cluster, Pod
 from packbench.cluster.kube.profile import BUILT_IN
 from packbench.cluster.kube.reader import build_cluster
 from packbench.cluster.reading import read_objects
-from packbench.core.errors import InputError, InputWarning, quoted
+from packbench.core.errors import InputError, note, quoted
 from packbench.runtime.solve import check_seed
 
 
@@ -29,8 +28,8 @@ def explain_decision(
     profiles, seed = scheduling.profiles_in(profile, call_extenders), check_seed(seed)
     extensions = scheduling.extensions_for("explain", profiles, call_extenders)
     found, judged = _read(cluster, pod)
-    for note in found.notes:
-        warnings.warn(note, InputWarning, stacklevel=2)
+    for message in found.notes:
+        note(message)
     scheduling.note_unused_configuration(found, profiles)
     others = replace(found, pods=[one for one in found.pods if one is not judged])
     (judged,) = scheduling.without_requests([judged], scheduling.ignored_resources(profiles))

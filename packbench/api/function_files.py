@@ -2,13 +2,12 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from packbench.core import registry
-from packbench.core.errors import InputError, InputWarning, quoted
+from packbench.core.errors import InputError, note, quoted
 from packbench.core.registry import Strategy
 from packbench.core.spec import bind, parse_spec
 from packbench.heuristics.priority import FUNCTION_NAMES, declared_options, priority
@@ -39,7 +38,7 @@ def register_files(priorities: Iterable[str], heuristics: Iterable[str]) -> list
         name = unused_name(name, [*names, *_built_in_or_plugged_in()])
         if name != stem:
             message = f"{spelling} runs as {quoted(name)}, since {quoted(stem)} is taken."
-            warnings.warn(message, InputWarning, stacklevel=2)
+            note(message)
         registry.add(replace(strategy, name=name))
         names.append(name)
     return names

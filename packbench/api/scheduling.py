@@ -2,7 +2,6 @@
 
 import os
 import uuid
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -11,7 +10,7 @@ from packbench.api.arguments import FilePath
 from packbench.cluster.kube.model import Cluster, Pod, Template
 from packbench.cluster.kube.profile import Extender, Profiles, extenders_of, read_profiles
 from packbench.core import registry
-from packbench.core.errors import InputError, InputWarning, some_of
+from packbench.core.errors import InputError, note, some_of
 from packbench.core.registry import Extension
 
 Command = Literal["explain", "plan", "run", "simulate"]
@@ -32,8 +31,8 @@ def extensions_for(
     """Return what adds to the scheduler in one run, and warn of what the command leaves out."""
     if call_extenders and profiles is None:
         raise InputError("`call_extenders=True` needs a `profile=` that lists the extenders.")
-    for note in _notes(command, profiles or {}, call_extenders):
-        warnings.warn(note, InputWarning, stacklevel=2)
+    for message in _notes(command, profiles or {}, call_extenders):
+        note(message)
     if not (call_extenders and extenders_of(profiles or {})):
         return registry.extensions()
     from packbench.cluster.kube.extenders import Extenders
@@ -80,7 +79,7 @@ def note_unused_configuration(cluster: Cluster, profiles: Profiles | None) -> No
     """Warn if the objects include a scheduler configuration, and no profile was given."""
     if profiles is None and cluster.configurations.get("KubeSchedulerConfiguration"):
         message = "The input has a KubeSchedulerConfiguration. To follow it, give it as `profile=`."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        note(message)
 
 
 def ignored_resources(profiles: Profiles | None) -> frozenset[str]:
@@ -97,7 +96,7 @@ def without_ignored(cluster: Cluster, profiles: Profiles | None, on_sale: Iterab
     for name in sorted(ignored):
         fate = "Nodes offer it, so every row counts it" if name in offered else "No row counts it"
         message = f"The profile marks {name} as ignoredByScheduler. {fate}."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        note(message)
     pods = without_requests(cluster.pods, ignored - offered)
     return replace(cluster, pods=pods, daemons=without_requests(cluster.daemons, ignored - offered))
 

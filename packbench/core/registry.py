@@ -1,7 +1,6 @@
 """The one registry. Every heuristic and solver is a strategy in it."""
 
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from importlib import import_module
 from typing import Any, Literal, TypeVar
 
 from packbench.core.arrays import Ints
-from packbench.core.errors import InputError, InputWarning, quoted
+from packbench.core.errors import InputError, note, quoted
 from packbench.core.instance import Instance
 from packbench.core.packing import Packing
 from packbench.core.patterns import Patterns
@@ -252,7 +251,7 @@ def _features(name: str, supports: str | Iterable[str]) -> frozenset[str]:
         if feature not in FEATURES:
             known = ", ".join(map(quoted, FEATURES))
             message = f"{name}: `supports` may list {known}, not {quoted(feature)}."
-            warnings.warn(message, InputWarning, stacklevel=3)
+            note(message)
     return frozenset(features)
 
 

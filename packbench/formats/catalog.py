@@ -12,7 +12,7 @@ from packbench.formats.columns import Columns
 from packbench.formats.pod_limits import MAX_PODS, read_limit
 from packbench.formats.prices import read_prices
 from packbench.formats.separators import one_fraction
-from packbench.formats.sheet import Sheet, find_sheet, guess_sheet
+from packbench.formats.sheet import Sheet, find_sheet
 from packbench.formats.size_column import SizeColumn
 from packbench.formats.text import load
 from packbench.formats.titles import column_name, letters_of
@@ -21,6 +21,7 @@ from packbench.formats.units import is_unit, split_amount
 _EXPECTED = ("name", "type", "node", "instance_type", "cost", "price", "count", "stock", "qty")
 _EXPECTED_SIZES = ("cpu", "memory", "size", "capacity", "length")
 _NOT_RESOURCES = ("labels", "taints", "id", "index", "min", "priority", "spot", "arch", "zone")
+_NO_LIMIT = ("unlimited", "inf", "infinite", "infinity", "any", "∞")
 # AWS's price list has a row for each way to buy a type. This is Linux on demand.
 _PLAIN_OFFER = {
     "termtype": "OnDemand",
@@ -28,13 +29,15 @@ _PLAIN_OFFER = {
     "tenancy": "Shared",
     "preinstalledsw": "NA",
     "capacitystatus": "Used",
+    "marketoption": "OnDemand",
+    "locationtype": "AWS Region",
 }
 
 
 def catalog_sheet(path: str | os.PathLike[str]) -> Sheet:
     """Read a catalog's table, with its cells still as text."""
     source = load(path if path == "-" else Path(path))
-    sheet = find_sheet(source, (*_EXPECTED, *_EXPECTED_SIZES)) or guess_sheet(source)
+    sheet = find_sheet(source, (*_EXPECTED, *_EXPECTED_SIZES))
     if sheet is None or not sheet.rows:
         raise source.error(
             None,
@@ -72,7 +75,7 @@ class Catalog:
             sheet.text(name),
             whole_numbers(sheet, limit, read_limit),
             [price for price in prices if price is not None],
-            whole_numbers(sheet, stock, read_count),
+            whole_numbers(sheet, stock, _read_stock),
             strict=True,
         )
         self.types = [
@@ -102,6 +105,10 @@ def whole_numbers(
         return [None] * len(sheet.rows)
     cells = sheet.numbers(title, "", whole=True)
     return sheet.each(title, cells, lambda cell: read(cell) if cell else None)
+
+
+def _read_stock(cell: str) -> int | None:
+    return None if cell.lower() in _NO_LIMIT else read_count(cell)
 
 
 def _keep_plain_offers(columns: Columns) -> None:

@@ -5,14 +5,13 @@ instances. EoH keeps {length: [sizes, ...]}. The offline sets of ReEvo and MCTS-
 with a row for each instance.
 """
 
-import warnings
 from collections.abc import Iterator, Sized
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from packbench.core.errors import InputError, InputWarning, counted, quoted, some_of
+from packbench.core.errors import InputError, counted, note, quoted, some_of
 from packbench.core.instance import Instance
 from packbench.formats import json_instance
 from packbench.formats.request import Request
@@ -285,7 +284,7 @@ class _Finder:
             yield from self.instances(part.child(row, capacity=capacity))
 
     def _note(self, part: _Part, text: str) -> None:
-        warnings.warn(f"{self._where(part)}: {text}", InputWarning, stacklevel=2)
+        note(f"{self._where(part)}: {text}")
 
 
 def _length(value: Any) -> int:

@@ -1,11 +1,10 @@
 """Find out which format a file is in, and read it."""
 
 import os
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from packbench.core.errors import InputError, InputWarning, quoted
+from packbench.core.errors import InputError, note, quoted
 from packbench.core.instance import Instance
 from packbench.core.intake import NodeType
 from packbench.core.types import Capacity
@@ -123,7 +122,7 @@ def _detect(request: Request) -> str:
         return "variable-size"
     if conflict_list.resembles(source):
         return "conflicts" if _is_conflict_list(request) else "list"
-    return "csv" if pod_table.find(request) else "list"
+    return "csv" if pod_table.resembles(request) else "list"
 
 
 def _is_bpplib(request: Request) -> bool:
@@ -153,10 +152,8 @@ def _is_conflict_list(request: Request) -> bool:
     # So few lines could count up by chance.
     is_long = len(source.lines) > 3
     if count_matches != is_long:
-        warnings.warn(
+        note(
             f"{source.label} was read as a bare list of sizes. If its lines are an id, a size and "
-            'conflicts, add `input_format="conflicts"`.',
-            InputWarning,
-            stacklevel=2,
+            'conflicts, add `input_format="conflicts"`.'
         )
     return count_matches and is_long

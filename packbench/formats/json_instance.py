@@ -2,7 +2,6 @@
 
 import json
 import re
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from packbench.core.arrays import Ints
-from packbench.core.errors import InputError, InputWarning, quoted
+from packbench.core.errors import InputError, note, quoted
 from packbench.core.groups import Entries
 from packbench.core.instance import Instance
 from packbench.core.intake import MAX_PODS, NodeType
@@ -249,7 +248,7 @@ def _in_order(instance: Instance, arrivals: list[int], where: str) -> Instance:
 def _note_wrong_length(announced: Any, sizes: Any, where: str) -> None:
     if isinstance(announced, int) and _is_list(sizes) and announced != len(sizes):
         message = f"{where}: num_items is {announced}, but {len(sizes)} are listed. All were read."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        note(message)
 
 
 def _note_unread_keys(given: dict[str, Any], where: str, nodes_where: str) -> None:
@@ -266,7 +265,7 @@ def _note_unread_keys(given: dict[str, Any], where: str, nodes_where: str) -> No
 def _note_unread(where: str, keys: Iterable[str], wanted: str) -> None:
     if unread := ", ".join(map(quoted, sorted(keys))):
         message = f"{where}: {unread} was not read. The keys are {wanted}."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        note(message)
 
 
 def to_json(instance: Instance, listed_up_to: int = 0) -> dict[str, Any]:

@@ -1,13 +1,12 @@
 """Placement rules that refer to pods by name, turned into the indexes that `Instance` takes."""
 
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from packbench.core.arrays import Ints
-from packbench.core.errors import InputError, InputWarning, quoted
+from packbench.core.errors import InputError, note, quoted
 
 _MAX_PAIRS = 20_000_000
 
@@ -38,9 +37,7 @@ def note_shared_limit(limited_names: Iterable[str], where: str) -> None:
     """Warn if rows that each have a `max_per_node` share a name, since they share no limit."""
     shared = [name for name, rows in Counter(limited_names).items() if name and rows > 1]
     if shared:
-        warnings.warn(
+        note(
             f"{where}: max_per_node limits each row named {quoted(shared[0])} by itself. "
-            "To limit them together, write them as one row with a count.",
-            InputWarning,
-            stacklevel=2,
+            "To limit them together, write them as one row with a count."
         )

@@ -1,11 +1,13 @@
 """A bare list of sizes, separated by lines, spaces, commas or semicolons."""
 
+import itertools
 import re
+from collections import Counter
 
 from packbench.core.errors import note, quoted
 from packbench.core.instance import Instance
 from packbench.formats.request import Request
-from packbench.formats.separators import plain_numbers, with_slashes
+from packbench.formats.separators import FEET_AND_INCHES, in_inches, plain_numbers, with_slashes
 from packbench.formats.text import Source
 from packbench.formats.titles import column_name, read_title
 from packbench.formats.units import is_unit, split_amount
@@ -26,7 +28,7 @@ def read(request: Request) -> list[Instance]:
         (number, title), *lines = lines
         if re.search(r"\d", title):
             note(f"{source.at(number)}: {quoted(title)} was taken for a title, and not read.")
-    lines = _with_whole_fractions(source, lines)
+    lines = _with_whole_fractions(source, _without_numbering(source, lines))
     has_semicolons = any(";" in line for _, line in lines)
     separator = re.compile(r"[\s;]+" if has_semicolons else r"[\s,]+")
     ambiguous = None if has_semicolons else _ambiguous_comma(lines)
@@ -44,6 +46,8 @@ def read(request: Request) -> list[Instance]:
         if cell
     ]
 
+    _note_columns(source, [number for number, _ in cells])
+
     def place(row: int) -> str:
         return source.at(cells[row][0])
 
@@ -51,6 +55,26 @@ def read(request: Request) -> list[Instance]:
     if read_title(title).unit:
         return [request.instance({column_name(title): sizes}, place)]
     return [request.instance(sizes, place)]
+
+
+def _without_numbering(source: Source, lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """Drop the "1." and "2." that start the lines of a numbered list."""
+    marks = ((f"{count}. ", f"{count}) ") for count in itertools.count(1))
+    if len(lines) < 2 or not all(map(str.startswith, (line for _, line in lines), marks)):
+        return lines
+    note(f"{source.label}: the numbers 1 to {len(lines)} were read as numbering, and not as sizes.")
+    return [(number, line.split(maxsplit=1)[1]) for number, line in lines]
+
+
+def _note_columns(source: Source, line_of_cell: list[int]) -> None:
+    """Note a list that could be a table with no header."""
+    if len(line_of_cell) > 2 and line_of_cell[0] == line_of_cell[1] != line_of_cell[-1]:
+        widths = set(Counter(line_of_cell).values())
+        if widths in ({2}, {3}):
+            note(
+                f"{source.label}: each number was read as a size, though every line has "
+                f"{widths.pop()}. If they are columns, add a header such as size,count."
+            )
 
 
 def _joined(word: re.Match[str]) -> str:
@@ -69,6 +93,9 @@ def _with_whole_fractions(source: Source, lines: list[tuple[int, str]]) -> list[
     notes: list[str] = []
     for number, line in lines:
         line = with_slashes(line.partition("#")[0])
+        if found := FEET_AND_INCHES.search(line):
+            notes.append(f"{source.at(number)}: {found[0]} was read as one size, and not as two.")
+            line = in_inches(line)
         if "/" in line:
             cells = re.split(r"([\t,;])", line)
             line = "".join(_mixed_fraction(source, number, cell, notes) for cell in cells)

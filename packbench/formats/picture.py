@@ -9,7 +9,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from packbench.core.errors import InputWarning
+from packbench.core.errors import note
 
 STYLE: dict[Any, Any] = {
     # A dollar sign in a strategy's name is a dollar sign.
@@ -45,7 +45,7 @@ class Picture:
         # An SVG file holds text, and whatever shows it brings the font.
         if kind != "svg" and any("Glyph" in str(one.message) for one in caught):
             message = "The font lacks some letters of the names. An SVG file keeps them."
-            warnings.warn(message, InputWarning, stacklevel=2)
+            note(message)
         return content
 
     def _lay_out(self) -> None:

@@ -9,22 +9,25 @@ from packbench.formats.columns import Columns, is_incidental
 from packbench.formats.matching import SLOTS, match_titles
 from packbench.formats.request import Request
 from packbench.formats.rule_columns import read_rules, take_rule_columns
-from packbench.formats.sheet import Sheet, find_sheet, guess_sheet
+from packbench.formats.sheet import Sheet, find_header, find_sheet
 
 _SIZES = ("size", "sizes", "cpu", "cpus", "cpu_request", "cores", "memory", "weight", "length")
 _EXPECTED = (*_SIZES, *titles.POD_NAME.titles, *titles.POD_COUNT.titles, "pod_name")
 _NEVER_SIZES = ("value", "profit", "priority", "start", "end", "group", "namespace")
 
 
-def find(request: Request) -> Sheet | None:
-    """Return the file's table of pods, or None if it has no header."""
-    expected = {*_EXPECTED, *request.node_resources, *(request.resources or ())}
-    return find_sheet(request.source, expected) or guess_sheet(request.source)
+def resembles(request: Request) -> bool:
+    """Whether the file has the header of a table."""
+    return find_header(request.source, _expected(request)) is not None
+
+
+def _expected(request: Request) -> set[str]:
+    return {*_EXPECTED, *request.node_resources, *(request.resources or ())}
 
 
 def read(request: Request) -> list[Instance]:
     """Read a table of pods as one instance."""
-    sheet = find(request)
+    sheet = find_sheet(request.source, _expected(request))
     if sheet is None:
         raise request.source.error(None, "no header names a column such as size or cpu.")
     columns = Columns(sheet, request.resources or request.node_resources)

@@ -86,6 +86,8 @@ def read_prices(columns: Columns, hourly: bool) -> list[str | None]:
     if title not in ("cost", "price") or period not in (None, "hour"):
         _note_source(sheet, title, period, hourly)
     by_row = dict(zip(sold, prices, strict=True))
+    if len(candidates) > 1 and (free := [row for row in sold if not read_number(by_row[row])]):
+        note(f"{sheet.place(free[0])}: a price of 0 was read as free, and not as unavailable.")
     return [by_row.get(row) for row in range(len(cells))]
 
 
@@ -101,7 +103,9 @@ def _holds_prices(columns: Columns, title: str) -> bool:
 
 
 def _match(cell: str) -> re.Match[str] | None:
-    match = _PRICE.fullmatch(" ".join(cell.split())) if len(cell) <= _LONGEST_CELL else None
+    # Google writes "$0.07 / 1 hour".
+    tidy = re.sub(r"/ ?1 (?=[a-z])", "/", " ".join(cell.split()))
+    match = _PRICE.fullmatch(tidy) if len(cell) <= _LONGEST_CELL else None
     # A date, such as the day from which a price holds, is none.
     return None if match is None or re.search(r"\d-\d", match["number"]) else match
 

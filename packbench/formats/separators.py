@@ -2,14 +2,17 @@
 
 import re
 import unicodedata
-import warnings
 
-from packbench.core.errors import InputError, InputWarning, quoted
+from packbench.core.errors import InputError, note, quoted
 from packbench.core.scaling import Place
 
 _SPACED = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")
 _MARKED = re.compile(r"[+-]?([\d.,]*[.,][\d.,]*)(?:[eE][+-]?\d+)?\s*(?:[^\W\d]+3?|[\"'″\u2032”’])?")
 MIXED_FRACTION = re.compile(r"(\d{1,18})(?:\s+|-)(\d{1,9})/(\d{1,9})(?![\d/.])")
+FEET_AND_INCHES = re.compile(
+    r"(?<![\d./'\"])(\d{1,9}) ?(?:['\u2032’]|ft)[ -]{0,3}"
+    r"(\d{1,2})(\.\d{1,9}|[ -]\d{1,9}/\d{1,9})? ?(?:[\"″”]|in\b)"
+)
 _FRACTION_SIGN = re.compile(r"\s*([¼-¾⅐-⅞])")
 _GROUPED = {
     ",": re.compile(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
@@ -50,9 +53,18 @@ def with_slashes(text: str) -> str:
     return spelled.replace("\u2044", "/").strip()
 
 
+def in_inches(text: str) -> str:
+    """Respell each length in feet and inches: 2' 6" becomes 30in."""
+    if text[-1:].isdigit() and " " not in text:
+        return text
+    return FEET_AND_INCHES.sub(
+        lambda one: f"{12 * int(one[1]) + int(one[2])}{(one[3] or '').replace(' ', '-')}in", text
+    )
+
+
 def one_fraction(cell: str) -> str:
     """Respell 161 1/4 as 645/4, and drop the apostrophe that marks a cell as text."""
-    cell = with_slashes(cell.lstrip("'"))
+    cell = in_inches(with_slashes(cell.lstrip("'")))
     if "/" not in cell or not (match := MIXED_FRACTION.match(cell)):
         return cell
     whole, numerator, denominator = map(int, match.groups())
@@ -85,5 +97,5 @@ def _decimal_mark(marked: dict[int, str], place: Place, usual: str | None, whole
     if len(marks) > 1 or (mark == "," and usual != ","):
         raise InputError(f"{ambiguity} Write the one that you mean.")
     if usual == ",":
-        warnings.warn(f"{ambiguity} It was read as {as_decimal}.", InputWarning, stacklevel=2)
+        note(f"{ambiguity} It was read as {as_decimal}.")
     return mark

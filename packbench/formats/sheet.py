@@ -101,13 +101,19 @@ def _without_remarks(cell: str) -> str:
 
 
 def find_sheet(source: Source, expected: Collection[str] = ()) -> Sheet | None:
-    """Read the table whose header has the most known titles, or return None if none has any.
+    """Read a file's table, or return None if it has no header.
 
     A title that is `expected` is enough by itself. Others must be over rows that look like a table.
     """
+    header = find_header(source, expected)
+    return None if header is None else _sheet(source, *header)
+
+
+def find_header(source: Source, expected: Collection[str] = ()) -> tuple[int, str] | None:
+    """Return the position of the row that has the most known titles, and its delimiter."""
     best: tuple[int, int, int, str] | None = None
     for delimiter in _delimiters(source):
-        head = [row for _, row in islice(_rows(source, delimiter, False), _HEADER_SEARCH_ROWS)]
+        head = _head(source, delimiter)
         for position, cells in enumerate(head):
             below = head[position + 1 :]
             if hits := _known_titles(cells, below, delimiter, expected):
@@ -115,17 +121,21 @@ def find_sheet(source: Source, expected: Collection[str] = ()) -> Sheet | None:
                 whole_rows = sum(len(row) <= len(cells) for row in below) - len(below)
                 if best is None or (hits, whole_rows) > best[:2]:
                     best = (hits, whole_rows, position, delimiter)
-    return None if best is None else _sheet(source, *best[2:])
+    return _unfamiliar_header(source) if best is None else best[2:]
 
 
-def guess_sheet(source: Source) -> Sheet | None:
-    """Read a table with unfamiliar titles: a first line of words, over rows that are as wide."""
+def _unfamiliar_header(source: Source) -> tuple[int, str] | None:
+    """Find a first line of words, over rows that are as wide."""
     for delimiter in _delimiters(source)[:4]:
-        head = [row for _, row in islice(_rows(source, delimiter, False), _HEADER_SEARCH_ROWS)]
+        head = _head(source, delimiter)
         is_regular = len(head) > 1 and len(head[0]) > 1 and len(set(map(len, head))) == 1
         if is_regular and all(title[:1].isalpha() for title in head[0]):
-            return _sheet(source, 0, delimiter)
+            return 0, delimiter
     return None
+
+
+def _head(source: Source, delimiter: str) -> list[list[str]]:
+    return [row for _, row in islice(_rows(source, delimiter, False), _HEADER_SEARCH_ROWS)]
 
 
 def _delimiters(source: Source) -> tuple[str, ...]:

@@ -26,7 +26,8 @@ Cells = Sequence[Any] | NDArray[Any]
 _DOUBTFUL_RATIO = 1000
 # It is refused if no pod fits, and the largest is this many times the size of a node.
 _HOPELESS_RATIO = 20
-_EXAMPLES = {Dimension.BYTES: "Gi", Dimension.CPU: "m"}
+# From here on, bare memory is more likely MiB than GiB. It only words the advice.
+_USUAL_MEBIBYTES = 256
 
 
 @dataclass(frozen=True)
@@ -232,8 +233,10 @@ def _nothing_fits(pods: _Side, nodes: _Side, target: Measure) -> bool:
 
 def _doubt(side: _Side, bare: _Extent, outcome: str) -> str:
     assert side.unit is not None
-    number = spell(exact(read_number(bare.cell)))
-    example = number + _EXAMPLES.get(side.unit.dimension, f" {side.unit.name}")
+    value = exact(read_number(bare.cell))
+    number = spell(value)
+    suffixes = {Dimension.BYTES: "Gi" if value < _USUAL_MEBIBYTES else "Mi", Dimension.CPU: "m"}
+    example = number + suffixes.get(side.unit.dimension, f" {side.unit.name}")
     subject = f"{side.column.name} {number}".strip()
     return (
         f"{side.column.at(bare.cell)}: {subject} has no unit, and was read as {number} "
@@ -256,7 +259,7 @@ def _note_decimal_bytes(pods: _Side, nodes: _Side) -> None:
         if is_doubtful and any(other != unit for *_, other in found):
             place = side.column.at(cell) if cell else side.column.place(0)
             note(
-                f"{place}: a {unit.name} was read as {unit.factor.numerator:,} bytes. "
-                f"If a {unit.name[0]}iB is meant, write that."
+                f"{place}: 1 {unit.name} was read as {unit.factor.numerator:,} bytes. "
+                f"If {unit.name[0]}iB are meant, write that."
             )
             return

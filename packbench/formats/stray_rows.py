@@ -12,7 +12,10 @@ from packbench.formats.units import split_amount
 Row = tuple[int, list[str]]
 # What kubectl and people write for nothing.
 EMPTY = frozenset(["<none>", "none", "None", "-", "--", "\u2013", "\u2014"])
-_TOTAL = re.compile(r"(?i)(grand |sub-?)?(total|sum)s?([: ].*)?")
+_TOTAL = re.compile(
+    r"\**((?i:(grand |sub-?)?(total|sum)s?)|Average|Mean|Summe|Gesamt|Somme|Suma|Totaa?le?)"
+    r"([:* ].*)?"
+)
 _KUBERNETES_NAME = re.compile(r"[a-z0-9][a-z0-9./_-]*")
 _FOOTER_ROWS = 3
 
@@ -72,7 +75,7 @@ def refuse_totals(source: Source, rows: Sequence[Row]) -> None:
     rows = rows if len(rows) > 1 else []
     labels = [(line, cells[0]) for line, cells in rows]
     labels += [(line, _label(cells)) for line, cells in rows[-_FOOTER_ROWS:]]
-    advice = "could be a sum of the rows above. Remove or rename the row."
+    advice = "could sum up the rows above. Remove or rename the row."
     for line, label in labels:
         if _TOTAL.fullmatch(label):
             raise source.error(line, f"{quoted(label)} {advice}")

@@ -23,13 +23,15 @@ POD_NAME = _role("names", "name pod podname item label id itemname")
 NODE_NAME = _role(
     "names",
     "apiname name type node instancetype sn nodetype nodename machinetype armskuname vmsize "
-    "instance label id",
+    "instance instancename vmname slug label id",
 )
 # These are names only where they hold no numbers.
 DESCRIPTION = _role("names", "description desc partname part piece mark workload service app")
 _COUNTS = "quantity qty demand copies counts quantities"
 POD_COUNT = _role("counts", f"count replicas {_COUNTS} podcount itemcount")
-STOCK = _role("stocks", f"count stock replicas {_COUNTS} nodecount instock maxcount maxnodes")
+STOCK = _role(
+    "stocks", f"count stock replicas {_COUNTS} nodecount instock maxcount maxnodes inventory onhand"
+)
 # These are sizes where a table has no other.
 WEAK_POD_COUNT = _role("counts", "pieces pcs frequency freq multiplicity instances")
 WEAK_STOCK = _role("stocks", "max maximum maxsize available pieces pcs nodes")
@@ -48,7 +50,7 @@ _KNOWN = {title for role in _ROLES for title in role.titles} | {"cost", "price"}
 CPU, MEMORY, GPU, SIZE = "cpu", "memory", "gpu", "size"
 # Each resource's dimension, and its other spellings.
 _RESOURCES: dict[str, tuple[Dimension | None, str]] = {
-    CPU: (Dimension.CPU, "cpus vcpu vcpus core cores vcore vcores cpucores"),
+    CPU: (Dimension.CPU, "cpus vcpu vcpus core cores vcore vcores cpucores virtualcpus"),
     MEMORY: (Dimension.BYTES, "mem ram"),
     GPU: (None, "gpus accelerator accelerators"),
     "ephemeral-storage": (Dimension.BYTES, "ephemeralstorage"),

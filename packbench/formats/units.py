@@ -119,7 +119,9 @@ _AMOUNT = re.compile(
     r"(?P<number>'?[-+−]?[\d.](?:[\d.,\s'’/-]*[\d.¼-¾⅐-⅞])?(?:[eE][-+]?\d+)?|[¼-¾⅐-⅞])"
     r"\s*(?P<word>[^\W\d_]{1,12}3?|m³|[\"'″\u2032”’])?\.?"
     # Price lists add a remark, as in "2 vCPUs for a 1h 12m burst" and "2 vCPUs (shared)".
-    r"(?:(?<=[^\W\d])\s+(?:for a .*burst|\([^\d()]*\)))?",
+    r"(?:(?<=[^\W\d])\s+(?:for a .*burst|\([^\d()]*\))"
+    # `kubectl describe node` adds the share of the node.
+    r"|\s\(\d+%\))?",
     re.DOTALL,
 )
 _LONGEST_CELL = 400

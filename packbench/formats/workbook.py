@@ -10,7 +10,7 @@ from typing import Any
 
 import openpyxl
 
-from packbench.core.errors import InputError, InputWarning, quoted, some_of
+from packbench.core.errors import InputError, InputWarning, note, quoted, some_of
 from packbench.formats import text
 from packbench.formats.text import value_text
 from packbench.formats.units import is_unit
@@ -70,12 +70,10 @@ def _chosen(book: Any, name: str | None, label: str) -> Any:
     filled = [sheet for sheet in book.worksheets if any(map(any, sheet.values))]
     first, *others = sorted(filled or book.worksheets[:1], key=lambda s: s.sheet_state != "visible")
     if others:
-        warnings.warn(
+        note(
             f"{label}: the sheet {quoted(first.title)} was read, and not "
             f"{some_of([quoted(sheet.title) for sheet in others])}. "
-            f"To read another, write {label}:{others[0].title}.",
-            InputWarning,
-            stacklevel=2,
+            f"To read another, write {label}:{others[0].title}."
         )
     return first
 

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import sys
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from packbench.core import registry
-from packbench.core.errors import InputError, InputWarning, describe_error, quoted
+from packbench.core.errors import InputError, describe_error, note, quoted
 from packbench.core.registry import Choice, Extension, PluginFile, Strategy
 from packbench.core.spec import parse_spec, unknown
 from packbench.runtime.function_strategy import FunctionStrategy, name_of, strategy_of, unused_name
@@ -79,7 +78,7 @@ def load_installed() -> None:
         except Exception as error:
             _log.info("The installed plug-in %s did not load.", entry.value, exc_info=True)
             message = f"The installed plug-in {entry.value} did not load: {describe_error(error)}"
-            warnings.warn(message, InputWarning, stacklevel=2)
+            note(message)
 
 
 def load_plugin(path: Path) -> Registered:
