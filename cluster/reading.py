@@ -46,14 +46,10 @@ def read_cluster(paths: Sequence[str], autoscaled: str | None = None) -> Cluster
     return cluster
 
 
-def _warn(message: str) -> None:
-    note(message)
-
-
-def read_objects(paths: Sequence[str], note: Callable[[str], None] = _warn) -> list[Any]:
+def read_objects(paths: Sequence[str], on_skipped: Callable[[str], None] = note) -> list[Any]:
     """Return Kubernetes objects, with each List opened, and ECS's documents, which have no kind.
 
-    `note` is told of the files in a folder that are skipped.
+    `on_skipped` is told of the files in a folder that are skipped.
     """
     objects: list[Any] = []
     for path in paths:
@@ -63,13 +59,15 @@ def read_objects(paths: Sequence[str], note: Callable[[str], None] = _warn) -> l
             objects += _kubernetes_objects(documents, label)
             objects += (one for document in documents for one in ecs_documents(document))
             if any(map(_lacks_kind, documents)):
-                _warn(f"{label}: an object with no `kind` is ignored.")
+                note(f"{label}: an object with no `kind` is ignored.")
         if len(objects) == before:
             nothing = f"{path}: there is no Kubernetes object or ECS task definition here."
             raise next(iter(skipped.values()), InputError(nothing))
         if skipped:
             count = counted(len(skipped), "file")
-            note(f"Skipped {count} with no workload and no valid object: {some_of([*skipped])}.")
+            on_skipped(
+                f"Skipped {count} with no workload and no valid object: {some_of([*skipped])}."
+            )
     return objects
 
 
@@ -137,7 +135,7 @@ def _embedded(content: str, place: str) -> Iterator[dict[str, Any]]:
         yield from _kubernetes_objects(load_documents(Source(place, place, content)), place)
     except InputError as error:
         # It may be a script or a template that only mentions the kind.
-        _warn(f"{error} It is skipped.")
+        note(f"{error} It is skipped.")
 
 
 def _files(path: str) -> list[str]:

@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from packbench.benchmarks.instances.cases import (
     Case,
@@ -78,6 +79,15 @@ def load_suite(path: Path, reading: Reading) -> Suite:
 
     text = load(path).text
     try:
-        return parse_suite(tomllib.loads(text), path.parent, reading)
-    except (tomllib.TOMLDecodeError, InputError) as error:
+        return parse_suite(_toml(text), path.parent, reading)
+    except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(str(error)) from None
+    except (ValueError, RecursionError):
+        raise InputError("a number has too many digits, or a list is nested too deeply.") from None

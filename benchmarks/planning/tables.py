@@ -36,7 +36,7 @@ def _is_partial(row: Row, rows: Sequence[Row]) -> bool:
 
 
 def _shares(row: Row, part: str) -> str:
-    resources = (row["resources"] or {}).values()
+    resources = (row.get("resources") or {}).values()
     return " ".join(f"{use[part] / (use['capacity'] or 1):4.0%}" for use in resources)
 
 

@@ -105,7 +105,7 @@ def build_scenario(inputs: Inputs) -> Scenario:
     )
     notes = *cluster.notes, *unmodelled(cluster), *_warnings(scenario, epoch is not None)
     # Only `plan` has that argument.
-    shown = (note.removesuffix(" `reserved=` sets it.") for note in notes)
+    shown = (one.removesuffix(" `reserved=` sets it.") for one in notes)
     scenario = replace(scenario, notes=list(dict.fromkeys(shown)))
     for message in scenario.notes:
         note(message)

@@ -1,6 +1,7 @@
 """A column of numbers becomes int64, once, on a scale that it shares with its capacities."""
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -208,7 +209,9 @@ def _without_tens(number: int) -> int:
 
 def _measured_steps(values: Floats, scale: Fraction) -> Ints:
     """Drop the digits that a float cannot be trusted for, so that x and 1 - x fill one node."""
+    if len(values) and scale > sys.float_info.max:
+        raise InputError("The capacity is too small beside sizes that are floats. Use other units.")
     with np.errstate(over="ignore"):
-        scaled = np.minimum(values * float(scale), float(MAX_STEPS))
+        scaled = np.minimum(values * float(scale if len(values) else 1), float(MAX_STEPS))
     steps = np.floor(scaled + 0.25).astype(np.int64)
     return np.maximum(steps, values > 0)

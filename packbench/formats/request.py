@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from packbench.core.errors import InputError, note
+from packbench.core.errors import InputError, note, quoted
 from packbench.core.instance import Instance
 from packbench.core.intake import NodeType, as_table, unnamed_resources
 from packbench.core.scaling import Place
@@ -65,7 +65,10 @@ class Request:
         """
         if not self.has_nodes and capacity is None and nodes is None:
             raise self.source.error(None, "the file gives no node size. Add `capacity=`.")
-        if list(fields.get("resources") or ["size"]) == ["size"] and not isinstance(sizes, Mapping):
+        named = list(fields.get("resources") or ["size"])
+        if twice := [one for one in named if named.count(one) > 1]:
+            raise self.source.error(None, f"two resources are named {quoted(twice[0])}.")
+        if named == ["size"] and not isinstance(sizes, Mapping):
             fields["resources"] = None
         fields["maximize"] = self.maximize or fields.get("maximize")
         fields |= {"sizes": sizes, "capacity": capacity, "nodes": nodes}

@@ -87,9 +87,10 @@ class _Side:
 
     def _unit_in(self, cell: str, word: str) -> Measure | None:
         """Return a cell's unit. A suffix such as k is none, and stays a part of the number."""
-        if word == "m" and (self.dimension is Dimension.BYTES or self.dimension is None):
-            if self.dimension or " " in cell:
-                other = "megabytes, write MB" if self.dimension else "metres, write metres"
+        is_bytes = self.dimension is Dimension.BYTES
+        if word == "m" and (is_bytes or find_unit(word, self.dimension) is None):
+            if is_bytes or " " in cell:
+                other = "megabytes, write MB" if is_bytes else "metres, write metres"
                 note(
                     f"{self.column.at(cell)}: the m in {quoted(cell)} was read as thousandths, as "
                     f"in Kubernetes. For {other}."

@@ -127,7 +127,8 @@ def read_title(title: str) -> Title:
     if match := _BRACKETS.fullmatch(name):
         resource, dimension, unit = read_title(match[1])
         word = match[2].rstrip(".")
-        if re.fullmatch(_ASKED, word) or not (is_unit(word) or letters_of(word)):
+        is_plural = word == "s" and resource in _RESOURCES and resource != SIZE
+        if is_plural or re.fullmatch(_ASKED, word) or not (is_unit(word) or letters_of(word)):
             return Title(resource, dimension, unit)
         unit = find_unit(word, dimension) or find_unit(word, _usual_dimension(word))
         if unit is None and dimension in (Dimension.CPU, Dimension.BYTES):
