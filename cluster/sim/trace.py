@@ -11,7 +11,7 @@ from packbench.cluster.kube.quantities import MAX_AMOUNT, SCALES
 from packbench.cluster.kube.selectors import equalities
 from packbench.cluster.plan.node_types import STANDARD_RESOURCES
 from packbench.cluster.sim import alibaba
-from packbench.cluster.sim.model import NEVER, Qos, Task, qos_of
+from packbench.cluster.sim.model import NEVER, SECOND, Qos, Task, qos_of
 from packbench.cluster.sim.times import holds_dates, read_times
 from packbench.core.errors import InputError, note, quoted
 from packbench.core.numbers import exact, read_number
@@ -34,6 +34,8 @@ _CLASSES = {qos.name.replace("_", "").lower(): qos for qos in Qos}
 _MAX_SCALE = 10**6
 # The year 5138 in Unix time, in milliseconds.
 _LATEST_EPOCH = 10**14
+# Spreadsheets count days from 1900. These are the years 2010 to 2049, if read as seconds.
+_SERIAL_DATES = range(40179 * SECOND, 54789 * SECOND)
 
 
 def find_trace(source: Source) -> Sheet:
@@ -187,6 +189,11 @@ class Trace:
             note(
                 f"{sheet.source.label}: its times look like milliseconds, but were read as seconds."
             )
+        if not self.is_dated and _are_serial_dates([*starts, *ends]):
+            note(
+                f"{sheet.source.label}: its times look like a spreadsheet's day numbers, but were "
+                "read as seconds. Give the cells a date format, or add (days) to the titles."
+            )
         lifetimes = []
         for row, (start, end) in enumerate(zip(starts, ends, strict=True)):
             if start is None:
@@ -231,6 +238,11 @@ class Trace:
                 if cell:
                     used[row][name] = steps[row]
         return used
+
+
+def _are_serial_dates(times: Sequence[int | None]) -> bool:
+    known = [time for time in times if time is not None]
+    return any(time % SECOND for time in known) and all(time in _SERIAL_DATES for time in known)
 
 
 def _steps(amounts: Sequence[Fraction], scale: int) -> list[int]:

@@ -163,7 +163,9 @@ def read_instance(
     if (sizes_key := _sizes_key(given)) is None:
         raise missing_sizes(where)
     if given.get("version", VERSION) not in (PLAIN_VERSION, VERSION):
-        raise source.error(None, f"version {quoted(given['version'])} needs a newer packbench.")
+        version = given["version"]
+        cause = "needs a newer packbench" if type(version) is int else "must be a whole number"
+        raise source.error(None, f"version {quoted(version)} {cause}.")
     if isinstance(given.get("nodes"), int):
         # What `hunt` prints is an instance too. There, this is a count and not a catalog.
         del given["nodes"]

@@ -29,9 +29,9 @@ def read(request: Request) -> list[Instance]:
         if re.search(r"\d", title):
             note(f"{source.at(number)}: {quoted(title)} was taken for a title, and not read.")
     lines = _with_whole_fractions(source, _without_numbering(source, lines))
-    has_semicolons = any(";" in line for _, line in lines)
+    has_semicolons, has_commas = (any(mark in line for _, line in lines) for mark in ";,")
     separator = re.compile(r"[\s;]+" if has_semicolons else r"[\s,]+")
-    ambiguous = None if has_semicolons else _ambiguous_comma(lines)
+    ambiguous = _ambiguous_comma(lines) if has_commas and not has_semicolons else None
     if ambiguous:
         number, text = ambiguous
         raise source.error(

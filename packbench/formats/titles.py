@@ -126,7 +126,7 @@ def read_title(title: str) -> Title:
     name = name.replace("%", "percent")
     if match := _BRACKETS.fullmatch(name):
         resource, dimension, unit = read_title(match[1])
-        word = match[2].rstrip(".")
+        word = match[2].rstrip(".").replace("i_b", "ib")
         is_plural = word == "s" and resource in _RESOURCES and resource != SIZE
         if is_plural or re.fullmatch(_ASKED, word) or not (is_unit(word) or letters_of(word)):
             return Title(resource, dimension, unit)

@@ -335,6 +335,7 @@ def test_a_pod_that_keeps_running_out_of_memory_buys_no_fleet(simulate):
         ("name,memory,gpu_used,start,end\na,1Gi,1,0,60\n", 'not used: "gpu_used"'),
         ("name,memory,start,end\na,512,0,60\n", "was read as 512 bytes"),
         ("name,memory,start,end\na,1Gi,1767225600000,1767225660000\n", "like milliseconds"),
+        ("name,memory,start,end\na,1Gi,46027.375,46037.4375\n", "a spreadsheet's day numbers"),
     ],
 )
 def test_likely_mistakes_get_a_note(cli, saved, trace, note):
