@@ -68,6 +68,7 @@ nav:
       - scale.md
   - Describe a problem:
       - formats.md
+      - spreadsheets.md
       - resources.md
       - rules.md
   - Plan a cluster:
