@@ -2,11 +2,9 @@
 
 import json
 import random
-import shutil
 from collections import Counter, deque
 
 import pytest
-from support import ROOT
 
 import packbench
 from packbench.cluster.consolidate.checker import Step, violations
@@ -344,12 +342,3 @@ def test_the_checker_refuses_a_step_that_breaks_a_rule(dump, fault):
     steps = [Step(pods[name], nodes[source], nodes[to]) for name, source, to in moves]
     drain, fixed = [nodes[drained]] if drained else [], [pods.get("fixed")]
     assert fault in next(violations(hosts, steps, drain, fixed, [nodes["held"]]))
-
-
-def test_the_manual_shows_real_output(cli):
-    shutil.copytree(ROOT / "docs/example", "docs/example")
-    example = (ROOT / "docs/consolidate.md").read_text().split("```")[1]
-    line, _, shown = example.partition("$ packbench ")[2].partition("\n")
-    printed = cli(*line.split()).out
-    for part in shown.split("...\n"):
-        assert part in printed

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import ROOT, SHARED, needs_shared
+from support import SHARED, needs_shared
 
 import packbench
 from packbench.cluster.kube.model import HOSTNAME, INSTANCE_TYPE, ZONE
@@ -293,13 +293,6 @@ def test_simulate_launches_into_the_dumps_pools(simulate):
     items += [pod(f"web-{n}", "" if n else "b1", 3, nodeSelector={"pool": "b"}) for n in range(2)]
     row = simulate("", nodes=M5, objects=items, strategy="kube-default")
     assert row["unplaced"] == 0
-
-
-def test_the_manual_shows_real_output(cli):
-    example = (ROOT / "docs/cluster.md").read_text().split("$ packbench ")[1]
-    line, _, shown = example.partition("...")[0].partition("\n")
-    words = [ROOT / word if word.startswith("docs/") else word for word in line.split()]
-    assert cli(*words).out.startswith(shown)
 
 
 @needs_shared

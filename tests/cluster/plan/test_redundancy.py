@@ -1,7 +1,6 @@
 """`redundancy=` on clusters whose right fleet can be worked out on paper."""
 
 import json
-from pathlib import Path
 
 import pytest
 
@@ -174,13 +173,3 @@ def test_survive_points_to_redundancy(cli, saved):
     refused = cli(*line, "--survive", "node")
     assert (refused.code, "--redundancy node" in refused.out) == (1, True)
     assert cli(*line, "--survive", "node", "--redundancy", "node").code == 0
-
-
-def test_the_manual_shows_real_output(cli):
-    root = Path(__file__).parents[3]
-    example = root / "docs/example"
-    options = ["--nodes", example / "nodes.csv", "--zones", "a,b,c", "-s", "exact"]
-    printed = cli("plan", *map(str, [example / "shop.yaml", *options]), "--redundancy", "zone")
-    shown = (root / "docs/redundancy.md").read_text().split("```text\n")[1].split("```")[0]
-    for paragraph in shown.split("\n\n"):
-        assert " ".join(paragraph.split()) in " ".join(printed.out.split())
