@@ -52,7 +52,7 @@ _PRICE = re.compile(
 )
 _TITLE_WORD = re.compile(r"[$€£¥₹]|[^\W\d_]+")
 _LIKE_A_PRICE = re.compile(
-    r"cost|price|hourly|monthly|ondemand|payasyougo|^(per)?(hour|month)$|^rate|usd|eur$"
+    r"cost|price|hourly|monthly|ondemand|payasyougo|^(per)?(hour|month)$|usd|eur$"
 )
 # Prices for other terms or other software, and prices of a part.
 _SPECIAL = re.compile(
@@ -96,7 +96,9 @@ def _holds_prices(columns: Columns, title: str) -> bool:
         return True
     cells = set(columns.sheet.cells(columns.sheet.header.index(title)))
     matches = [match for cell in cells if (match := _match(cell))]
-    is_titled = _LIKE_A_PRICE.search(letters_of(title)) or _currency_in(title)
+    # With no period, a rate may be a resource, such as requests a second.
+    is_rate = title.startswith("rate") and _period_in(title) in ("hour", "day", "month")
+    is_titled = is_rate or _LIKE_A_PRICE.search(letters_of(title)) or _currency_in(title)
     has_currency = any(match["before"] or match["after"] for match in matches)
     known = [cell for cell in cells - EMPTY if cell.lower() not in UNKNOWN | _NOT_SOLD]
     return bool(matches) and 2 * len(matches) >= len(known) and bool(is_titled or has_currency)

@@ -14,6 +14,7 @@ from packbench.core.scaling import Place
 from packbench.formats.titles import Title, read_title
 from packbench.formats.units import (
     BASE_UNITS,
+    CORES,
     Dimension,
     Measure,
     converted,
@@ -96,7 +97,12 @@ class _Side:
                     f"in Kubernetes. For {other}."
                 )
             return None
-        unit = None if (word, self.dimension) == ("M", "CPU") else find_unit(word, self.dimension)
+        if word in ("M", "G", "T") and not is_bytes:
+            if word == "M" and self.dimension is Dimension.LENGTH:
+                doubt = f"the M in {quoted(cell)} was read as millions. For metres, write m."
+                note(f"{self.column.at(cell)}: {doubt}")
+            return None
+        unit = find_unit(word, self.dimension)
         if unit and unit.dimension is not self.dimension:
             raise InputError(
                 f"{self.column.at(cell)}: {quoted(cell)} measures {unit.dimension}, but the rest "
@@ -212,7 +218,8 @@ def _check_bare_numbers(pods: _Side, nodes: _Side, target: Measure) -> None:
             continue
         ratio = exact(bare.most) / exact(beside.most)
         is_cpu = side.dimension is Dimension.CPU
-        if is_cpu and side is nodes and ratio < 1:
+        # A few cores are a likely node, even one that no pod fits on.
+        if side.unit == CORES and side is nodes and ratio < 1:
             continue
         if _nothing_fits(pods, nodes, target):
             raise InputError(_doubt(side, bare, "so no pod fits"))

@@ -26,7 +26,9 @@ NODE_NAME = _role(
     "instance instancename vmname slug label id",
 )
 # These are names only where they hold no numbers.
-DESCRIPTION = _role("names", "description desc partname part piece mark workload service app")
+DESCRIPTION = _role(
+    "names", "description desc partname part piece mark workload service app task job file"
+)
 _COUNTS = "quantity qty demand copies counts quantities"
 POD_COUNT = _role("counts", f"count replicas {_COUNTS} podcount itemcount")
 STOCK = _role(

@@ -39,6 +39,7 @@ def share(saved, title, cell, capacity):
         ("length", "2' 6\"", "10ft"),
         ("length", "2'-0 1/4\"", "97 in"),
         ("weight", "250 g", "1kg"),
+        ("weight", "250M", "1G"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*was read as 1,000,000")
@@ -58,6 +59,7 @@ def test_feet_and_inches_in_a_list_are_one_size(saved):
         ("memory", "4 GB", "memory=4Gi", "1 GB was read as 1,000,000,000 bytes"),
         ("memory", "512m", "memory=4Gi", "read as thousandths"),
         ("weight", "3 kg", "6000 m", "For metres, write metres"),
+        ("length", "2400", "6M", "read as millions"),
         ("length", "2", "6000 mm", "read as 2 mm, which is implausible"),
     ],
 )
@@ -77,6 +79,7 @@ def test_a_doubtful_unit_gets_a_note(saved, title, cell, capacity, note):
         ),
         ("Length (mm)\n3\n", "6 kg", "nodes are measured in mass, and the pods in length"),
         ("length\n3 m\n20 cm\n5\n", "6 m", 'line 4: "5" could be in m or in cm'),
+        ("cpu (m)\n400\n", "4", "read as 4 millicores, so no pod fits"),
         ("memory\n4Gi\n", "memory=16", "read as 16 bytes, so no pod fits"),
     ],
 )
@@ -110,6 +113,7 @@ def planned(saved):
         ("cost per month", "73"),
         ("Monthly", "€73"),
         ("$/day", "2.4"),
+        ("rate per day", "2.4"),
         ("price_per_year", "876"),
         ("cost", "$73/mo"),
         ("cost per month", "$0.10 hourly"),
@@ -174,6 +178,11 @@ def test_a_price_list_works_unchanged(planned, catalog):
 def test_prices_that_cannot_be_compared(planned, columns, cause):
     with pytest.raises(InputError, match=cause):
         planned(f"name,cpu,memory,{columns}\n")
+
+
+def test_a_rate_with_no_period_is_a_resource(saved):
+    catalog = saved("name,cpu,rate\na,4,100\n", "nodes.csv")
+    assert read(saved("cpu,rate\n1,60\n"), nodes=catalog)[0].capacities.tolist() == [[4, 100]]
 
 
 def test_pack_keeps_the_period_of_a_price(saved):
