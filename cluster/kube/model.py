@@ -214,10 +214,6 @@ class Pod:
         return {"true": True, "false": False}.get(written)
 
     @property
-    def do_not_disrupt(self) -> bool:
-        return self.marks.get("karpenter.sh/do-not-disrupt") == "true"
-
-    @property
     def is_mirror(self) -> bool:
         """Whether it stands for a static pod, which the kubelet runs from a file."""
         return self.owner_kind == "Node"

@@ -285,7 +285,7 @@ def test_each_webhook_decides_on_its_own_sidecar(read, namespace, pod, is_inject
 def test_only_the_annotations_that_steer_disruption_are_kept(read):
     marks = {"karpenter.sh/do-not-disrupt": "true"}
     (pod,) = read(workload(annotations={**marks, "token": "hunter2"})).pods
-    assert (pod.marks, pod.do_not_disrupt) == (marks, True)
+    assert pod.marks == marks
 
 
 CLAIM = {"volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]}
