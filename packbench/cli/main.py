@@ -5,27 +5,14 @@ import os
 import signal
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 import packbench
-from packbench.cli import (
-    check,
-    explain,
-    generate,
-    hunt,
-    listing,
-    pack,
-    plan,
-    report,
-    run,
-    simulate,
-    tune,
-    verify,
-)
 from packbench.cli.console import BAD_INPUT, NO, prepare_streams, say, write_line
 from packbench.cli.verbose import stop_logging, with_verbose
 from packbench.core.errors import InputError, InputWarning, StrategyError
@@ -36,20 +23,20 @@ Compare heuristics with the optimum, and then read about that command:
   packbench run worst-cases
   packbench run --help
 """
-# Each command's function, and the example that ends its help.
-COMMANDS: dict[str, tuple[Callable[..., None], str]] = {
-    "run": (run.run, run.EXAMPLE),
-    "pack": (pack.pack, pack.EXAMPLE),
-    "verify": (verify.verify, verify.EXAMPLE),
-    "check": (check.check, check.EXAMPLE),
-    "report": (report.report, report.EXAMPLE),
-    "hunt": (hunt.hunt, hunt.EXAMPLE),
-    "tune": (tune.tune, tune.EXAMPLE),
-    "plan": (plan.plan, plan.EXAMPLE),
-    "explain": (explain.explain, explain.EXAMPLE),
-    "simulate": (simulate.simulate, simulate.EXAMPLE),
-    "list": (listing.show_list, listing.EXAMPLE),
-    "generate": (generate.generate, generate.EXAMPLE),
+# Each command's module and function. The module's EXAMPLE ends the command's help.
+COMMANDS = {
+    "run": "run.run",
+    "pack": "pack.pack",
+    "verify": "verify.verify",
+    "check": "check.check",
+    "report": "report.report",
+    "hunt": "hunt.hunt",
+    "tune": "tune.tune",
+    "plan": "plan.plan",
+    "explain": "explain.explain",
+    "simulate": "simulate.simulate",
+    "list": "listing.show_list",
+    "generate": "generate.generate",
 }
 
 _log = logging.getLogger(__name__)
@@ -60,18 +47,30 @@ def _epilog(example: str) -> str:
     return f"\b\nExample. {example}"
 
 
-app = typer.Typer(
-    epilog=_epilog(EXAMPLE),
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for name, (command, example) in COMMANDS.items():
-    # So that a negative size reaches our own error message, not the parser's.
-    settings = {"ignore_unknown_options": name == "pack"}
-    app.command(name, context_settings=settings, epilog=_epilog(example))(with_verbose(command))
+def load_command(name: str) -> tuple[Callable[..., None], str]:
+    """Import a command, and return its function and its example."""
+    file, function = COMMANDS[name].split(".")
+    module = import_module(f"packbench.cli.{file}")
+    return getattr(module, function), module.EXAMPLE
+
+
+def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    """Return the command line, with these commands."""
+    app = typer.Typer(
+        callback=_options,
+        epilog=_epilog(EXAMPLE),
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in names:
+        command, example = load_command(name)
+        # So that a negative size reaches our own error message, not the parser's.
+        settings = {"ignore_unknown_options": name == "pack"}
+        app.command(name, context_settings=settings, epilog=_epilog(example))(with_verbose(command))
+    return app
 
 
 def _show_version(asked: bool) -> None:
@@ -80,7 +79,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 @with_verbose
 def _options(
     _: Annotated[
@@ -114,6 +112,8 @@ def _show_input_error(error: InputError) -> None:
 def main() -> None:
     """Run the command in `sys.argv`, and exit with its code."""
     prepare_streams()
+    # Importing every command would slow the start of each.
+    app = build_app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", InputWarning)

@@ -9,11 +9,11 @@ from support import ROOT
 
 import packbench
 from packbench.cli.console import as_flags
-from packbench.cli.main import app
+from packbench.cli.main import build_app
 
 FLAGS = {
     flag
-    for command in typer.main.get_command(app).commands.values()
+    for command in typer.main.get_command(build_app()).commands.values()
     for parameter in command.params
     for flag in parameter.opts
     if flag.startswith("--")

@@ -5,24 +5,24 @@ import typer
 from examples import shell
 from support import ROOT
 
-from packbench.cli.main import COMMANDS, app
+from packbench.cli.main import COMMANDS, build_app, load_command
 
 
 def example_lines(name):
-    text = COMMANDS[name][1].replace("\\\n", "")
+    text = load_command(name)[1].replace("\\\n", "")
     return [line.strip() for line in text.splitlines() if line.startswith("  ")]
 
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_help_ends_with_an_example_of_the_command(cli, name):
     example = cli(name, "--help").out.partition("Example. ")[2]
-    assert example.split() == COMMANDS[name][1].split()
+    assert example.split() == load_command(name)[1].split()
     assert ["packbench", name] in [line.split()[:2] for line in example_lines(name)]
 
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_option_is_described(name):
-    parameters = typer.main.get_command(app).commands[name].params
+    parameters = typer.main.get_command(build_app()).commands[name].params
     assert parameters
     assert [one.name for one in parameters if not one.help] == []
 
