@@ -19,6 +19,8 @@ _RUNS = [
     ("small", _SMALL, 100_000, 1),
     ("solver-bound", _HARD, 250, 1),
     ("solver-bound", _HARD, 250, 2),
+    ("solver-bound", _HARD, 1000, 1),
+    ("solver-bound", _HARD, 1000, 2),
 ]
 
 
@@ -34,7 +36,7 @@ def _measure(suite: str, jobs: int) -> list[str]:
             for row in read_journal(folder / ROWS)
         ]
         solving = sum(rows) + sum(one["seconds"] for one in read_journal(folder / OPTIMA))
-    added = f"{(wall - solving) / len(rows) * 1e3:.2f}" if len(rows) >= 1000 else ""
+    added = f"{(wall - solving) / len(rows) * 1e3:.2f}" if len(rows) >= 10_000 else ""
     return [f"{len(rows):,}", f"{wall:.1f}", added, f"{megabytes:.0f}"]
 
 
@@ -49,7 +51,8 @@ def main() -> None:
         "The bench at scale",
         _COMMAND,
         "Each line is a whole `packbench run` process. The added time is all that is not solving:\n"
-        "starting, generating, validating and saving.",
+        "starting, generating, validating and saving. More jobs do not make the start faster, so a\n"
+        "short run gains less from them.",
         Table.of(["work"], titles, rows),
     )
 
