@@ -17,6 +17,7 @@ from typing import IO
 from packbench.core.errors import InputError
 
 MAX_FILE_BYTES = 2**30
+_CHUNK_BYTES = 2**20
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".parquet")
 _GZIP, _ZIP, _PARQUET, _OLD_OFFICE = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 _SHEET = re.compile(r"(?is)(.+\.xls[xm]):(.+)")
@@ -111,10 +112,12 @@ def _file_bytes(path: str | Path, label: str) -> bytes:
 
 
 def _up_to_limit(stream: IO[bytes] | gzip.GzipFile, label: str, unpacked: bool = False) -> bytes:
-    raw = stream.read(MAX_FILE_BYTES + 1)
-    if len(raw) > MAX_FILE_BYTES:
-        raise too_large(label, unpacked)
-    return raw
+    # One read of the whole limit would reserve that much memory for any file.
+    raw = io.BytesIO()
+    while raw.write(stream.read(_CHUNK_BYTES)):
+        if raw.tell() > MAX_FILE_BYTES:
+            raise too_large(label, unpacked)
+    return raw.getvalue()
 
 
 def as_source(raw: bytes, path: str | Path) -> Source:
