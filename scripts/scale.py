@@ -51,8 +51,8 @@ def main() -> None:
         "The bench at scale",
         _COMMAND,
         "Each line is a whole `packbench run` process. The added time is all that is not solving:\n"
-        "starting, generating, validating and saving. More jobs do not make the start faster, so a\n"
-        "short run gains less from them.",
+        "starting, generating, validating and saving. More jobs do not make the start faster, "
+        "so a\nshort run gains less from them.",
         Table.of(["work"], titles, rows),
     )
 
