@@ -6,9 +6,9 @@ from itertools import zip_longest
 
 from packbench.benchmarks.analysis.summary import ratios
 from packbench.benchmarks.experiment.rows import Row
-from packbench.cluster.plan import prices
 from packbench.cluster.plan.changes import ON_DEMAND, SPOT
 from packbench.core.errors import counted, some_of
+from packbench.formats import prices
 from packbench.formats.table import Table, mark_best
 
 HOURS_A_MONTH = prices.HOURS_A_MONTH

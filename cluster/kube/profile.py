@@ -132,15 +132,11 @@ def read_profiles(path: str, call_extenders: bool = False) -> Profiles:
     except InputError as error:
         raise InputError(f"{source.label}: {error}") from None
     if not call_extenders and extenders_of(profiles):
-        _note(
+        note(
             "The profile has extenders, and none is called, so the real scheduler may decide "
             "otherwise. To call them, add `call_extenders=True`."
         )
     return profiles
-
-
-def _note(message: str) -> None:
-    note(message)
 
 
 def _configuration_among(documents: list[Document], label: str) -> Document:
@@ -151,7 +147,7 @@ def _configuration_among(documents: list[Document], label: str) -> Document:
     # An old configuration only points at its Policy.
     found = [one for one in found if not (policies and "algorithmSource" in one)] + policies
     if len(found) > 1:
-        _note(f"{label} holds {len(found)} scheduler configurations. Only the first is read.")
+        note(f"{label} holds {len(found)} scheduler configurations. Only the first is read.")
     return found[0] if found else {}
 
 

@@ -11,8 +11,8 @@ from packbench.cluster.kube.model import ZONE, Node
 from packbench.cluster.kube.quantities import Amounts
 from packbench.cluster.plan.hardware import UNNAMED, architecture, is_serverless, is_spot
 from packbench.core.errors import some_of
+from packbench.formats.prices import HOURS_A_MONTH
 
-HOURS_A_MONTH = 730
 # The steps to a unit in an estimated price, and in a measure of hardware.
 _PRICE_STEPS, _HARDWARE_STEPS = 10_000, 10
 _MEMORY_PER_CPU, _CPUS_PER_GPU = 4 * 2**30, 8

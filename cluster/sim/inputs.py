@@ -185,7 +185,9 @@ def _node_groups(
 ) -> tuple[list[StockedType], dict[str, NodeGroup]]:
     """Read a catalog's node types, and each one's `min` and `priority`."""
     settings = [catalog.columns.take(role) for role in (titles.MINIMUM, titles.PRIORITY)]
-    types, sheet = _types(catalog, scales, demand, inputs), catalog.sheet
+    types = _types(catalog, scales, demand, inputs)
+    # Reading the types may have taken repeated rows out of the sheet.
+    sheet = catalog.sheet
     rows = zip(types, *(whole_numbers(sheet, title) for title in settings), strict=True)
     groups = {}
     for row, ((node, stock), least, priority) in enumerate(rows):

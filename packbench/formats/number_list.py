@@ -8,6 +8,7 @@ from packbench.core.errors import note, quoted
 from packbench.core.instance import Instance
 from packbench.formats.request import Request
 from packbench.formats.separators import FEET_AND_INCHES, in_inches, plain_numbers, with_slashes
+from packbench.formats.stray_rows import CODE_FENCE
 from packbench.formats.text import Source
 from packbench.formats.titles import column_name, read_title
 from packbench.formats.units import is_unit, split_amount
@@ -15,7 +16,6 @@ from packbench.formats.units import is_unit, split_amount
 _DECIMAL_COMMA = re.compile(r"(?<![\d,.])\d+,\d+(?![\d.]|,\d)")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})*(\.\d+)?")
 _SPACED_WORD = re.compile(r"(?<=\d) ([^\W\d_]+)\b")
-_FENCE = re.compile(r"(```|~~~)\w*")
 _FRACTION = re.compile(r"\d+/\d+")
 _SPACED_FRACTION = re.compile(r"(?<![\d./-])(\d{1,18}) +(\d{1,9})/(\d{1,9})(?![\d/.])")
 
@@ -23,7 +23,7 @@ _SPACED_FRACTION = re.compile(r"(?<![\d./-])(\d{1,18}) +(\d{1,9})/(\d{1,9})(?![\
 def read(request: Request) -> list[Instance]:
     """Read a list of sizes as one instance. A first line of words is a title."""
     source, title = request.source, ""
-    lines = [line for line in source.lines if not _FENCE.fullmatch(line[1])]
+    lines = [line for line in source.lines if not CODE_FENCE.fullmatch(line[1])]
     if len(lines) > 1 and _is_title(lines[0][1]):
         (number, title), *lines = lines
         if re.search(r"\d", title):

@@ -10,15 +10,17 @@ from packbench.formats.columns import Columns
 from packbench.formats.sheet import UNKNOWN, Sheet
 from packbench.formats.stray_rows import EMPTY
 from packbench.formats.titles import letters_of, read_title
+from packbench.formats.units import LONGEST_CELL
 
 # Cloud providers count 730 hours to a month, a twelfth of 365 days.
+HOURS_A_MONTH = 730
 _HOURS = {
     "second": Fraction(1, 3600),
     "minute": Fraction(1, 60),
     "hour": Fraction(1),
     "day": Fraction(24),
     "week": Fraction(168),
-    "month": Fraction(730),
+    "month": Fraction(HOURS_A_MONTH),
     "year": Fraction(8760),
 }
 _PERIODS = {
@@ -61,7 +63,6 @@ _SPECIAL = re.compile(
 )
 _USUAL = re.compile(r"ondemand|payasyougo|linux")
 _NOT_SOLD = frozenset(["unavailable", "not available", "not supported", "not offered"])
-_LONGEST_CELL = 400
 
 
 def read_prices(columns: Columns, hourly: bool) -> list[str | None]:
@@ -107,7 +108,7 @@ def _holds_prices(columns: Columns, title: str) -> bool:
 def _match(cell: str) -> re.Match[str] | None:
     # Google writes "$0.07 / 1 hour".
     tidy = re.sub(r"/ ?1 (?=[a-z])", "/", " ".join(cell.split()))
-    match = _PRICE.fullmatch(tidy) if len(cell) <= _LONGEST_CELL else None
+    match = _PRICE.fullmatch(tidy) if len(cell) <= LONGEST_CELL else None
     # A date, such as the day from which a price holds, is none.
     return None if match is None or re.search(r"\d-\d", match["number"]) else match
 

@@ -10,7 +10,14 @@ from typing import TypeVar
 
 from packbench.core.errors import InputError, quoted
 from packbench.formats.separators import MIXED_FRACTION, plain_numbers
-from packbench.formats.stray_rows import EMPTY, Row, note_rows_above, refuse_totals, without_strays
+from packbench.formats.stray_rows import (
+    CODE_FENCE,
+    EMPTY,
+    Row,
+    note_rows_above,
+    refuse_totals,
+    without_strays,
+)
 from packbench.formats.text import Source
 from packbench.formats.titles import column_name, is_known, read_title
 from packbench.formats.units import split_amount
@@ -21,7 +28,7 @@ _HEADER_SEARCH_ROWS = 30
 # What people write for an amount that they do not know.
 UNKNOWN = frozenset(["", "?", "<unknown>", "n/a", "#n/a", "na", "nan", "null", "tbd", "unknown"])
 # A code fence, or a line that Markdown and database shells draw.
-_DECORATION = re.compile(r"(```|~~~)\w*|[-=+:|_*\s\u2500-\u257f]{3,}")
+_DECORATION = re.compile(CODE_FENCE.pattern + r"|[-=+:|_*\s\u2500-\u257f]{3,}")
 
 _Value = TypeVar("_Value")
 

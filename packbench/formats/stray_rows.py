@@ -12,6 +12,7 @@ from packbench.formats.units import split_amount
 Row = tuple[int, list[str]]
 # What kubectl and people write for nothing.
 EMPTY = frozenset(["<none>", "none", "None", "-", "--", "\u2013", "\u2014"])
+CODE_FENCE = re.compile(r"(```|~~~)\w*")
 _TOTAL = re.compile(
     r"\**((?i:(grand |sub-?)?(total|sum)s?)|Average|Mean|Summe|Gesamt|Somme|Suma|Totaa?le?)"
     r"([:* ].*)?"

@@ -124,7 +124,7 @@ _AMOUNT = re.compile(
     r"|\s\(\d+%\))?",
     re.DOTALL,
 )
-_LONGEST_CELL = 400
+LONGEST_CELL = 400
 
 
 def find_unit(word: str, dimension: Dimension | None = None) -> Measure | None:
@@ -144,7 +144,7 @@ def split_amount(cell: str) -> tuple[str, str] | None:
     """Split "16 GiB" into its number and its unit's word. Return None if it is no amount."""
     if cell.isdigit():
         return cell, ""
-    if len(cell) > _LONGEST_CELL or not (match := _AMOUNT.fullmatch(cell)):
+    if len(cell) > LONGEST_CELL or not (match := _AMOUNT.fullmatch(cell)):
         return None
     word = match["word"] or ""
     if word.lower() in _COUNTED:
